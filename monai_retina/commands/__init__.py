@@ -1,0 +1,1 @@
+"""The commands that need no bundle, and so no torch."""

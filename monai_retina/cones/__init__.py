@@ -1,0 +1,1 @@
+"""Cone mosaics as arrays: peaks, matching, measures and the simulator."""
