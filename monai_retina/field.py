@@ -1,0 +1,88 @@
+"""Which pixels of a fundus image show retina: not the exporter's information bar, and not black margins."""
+
+import cv2
+import numpy as np
+
+BAR_ROWS = 100
+BLACK = 3 / 255
+
+
+def information_bar_top(image: np.ndarray) -> int:
+    """Return the first row of a HEYEX information bar, or the image's height where it has none.
+
+    HEYEX puts 100 rows under a square picture. At that size, whatever does not continue the picture is the bar.
+    Under a wider or a resized export, only a black strip that starts at a straight edge is one.
+
+    Args:
+        image: (H, W) or (H, W, 3), from 0 to 1.
+    """
+    height, width = image.shape[:2]
+    if height - width == BAR_ROWS and width >= 3 * BAR_ROWS:
+        return height if _picture_continues(image, width) else width
+    for top in (width, height - BAR_ROWS):
+        if 0.7 * height <= top <= height - 16 and _black_strip_starts(image, top):
+            return top
+    return height
+
+
+def blank_information_bar(image: np.ndarray) -> np.ndarray:
+    """Return the image with its information bar, which can hold a patient's details, set to 0. The size is kept."""
+    top = information_bar_top(image)
+    if top == len(image):
+        return image
+    blanked = image.copy()
+    blanked[top:] = 0
+    return blanked
+
+
+def fundus_field(image: np.ndarray) -> np.ndarray:
+    """Return the imaged retina as a boolean (H, W) mask.
+
+    A camera's field is convex, so this is the convex hull of what is lit. Black atrophy therefore stays inside,
+    even where it reaches the edge, while margins, lettering in the margins and the information bar stay outside.
+
+    Args:
+        image: (H, W) or (H, W, 3), from 0 to 1.
+    """
+    field = np.zeros(image.shape[:2], np.uint8)
+    picture = _brightest_channel(image[: information_bar_top(image)])
+    lit = (picture > _margin_level(picture)).astype(np.uint8)
+    lit = cv2.morphologyEx(cv2.medianBlur(lit, 3), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
+    outlines, _ = cv2.findContours(lit, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    if outlines:
+        areas = np.array([cv2.contourArea(outline) for outline in outlines])
+        large = [outlines[index] for index in np.flatnonzero(areas >= 0.02 * areas.max())]
+        cv2.fillConvexPoly(field, cv2.convexHull(np.concatenate(large)), (1,))
+    return field.view(bool)
+
+
+def _brightest_channel(image: np.ndarray) -> np.ndarray:
+    return image if image.ndim == 2 else np.maximum(np.maximum(image[..., 0], image[..., 1]), image[..., 2])
+
+
+def _picture_continues(image: np.ndarray, row: int) -> bool:
+    """Whether the step into `row` is no sharper than those between its neighbours."""
+    rows = _brightest_channel(image[row - 5 : row + 5]).astype(np.float32)
+    steps = np.abs(np.diff(rows, axis=0)).mean(axis=1)
+    is_lit = np.percentile(rows[5], 90) > BLACK
+    return bool(is_lit and steps[4] <= 2 * min(steps[:4].max(), steps[5:].max()) + 0.5 / 255)
+
+
+def _black_strip_starts(image: np.ndarray, row: int) -> bool:
+    """Whether the picture stops at `row`, give or take the blur of resizing and JPEG, above mostly black."""
+    above, below = _brightest_channel(image[row - 3]), _brightest_channel(image[row + 2])
+    if np.median(below) > BLACK or np.percentile(below, 98) > 4 * BLACK or np.median(above) <= 2 * BLACK:
+        return False
+    return bool(np.mean(image[row:] <= 4 * BLACK) > 0.6)
+
+
+def _margin_level(picture: np.ndarray) -> float:
+    """The brightness up to which a pixel may be margin. Cameras and JPEG leave margins a little above black."""
+    step = max(1, min(picture.shape) // 128)
+    sample = picture[::step, ::step]
+    bright = float(np.percentile(sample, 90))
+    corners = np.stack([sample[:6, :6], sample[:6, -6:], sample[-6:, :6], sample[-6:, -6:]]).reshape(4, -1)
+    levels = np.median(corners, axis=1)
+    is_margin = (corners.std(axis=1) < 2 / 255) & (levels < 0.15 * bright)
+    floor = float(np.median(levels[is_margin])) if is_margin.sum() >= 2 else 0.0
+    return floor + min(BLACK * 1.5, 0.04 * bright)
