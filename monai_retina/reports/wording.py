@@ -1,0 +1,95 @@
+"""Column names and numbers as a clinician reads them."""
+
+import math
+from collections.abc import Iterable
+from numbers import Integral, Real
+from typing import Any
+
+# A longer ending stands before the shorter ones that it contains.
+UNITS = {
+    "_mm2_per_year": "mm²/year",
+    "_mm2_per_day": "mm²/day",
+    "_mm_per_year": "mm/year",
+    "_per_mm2": "per mm²",
+    "_mm2": "mm²",
+    "_um2": "µm²",
+    "_px2": "px²",
+    "_mm": "mm",
+    "_um": "µm",
+    "_px": "px",
+    "_percent": "%",
+    "_deg": "°",
+    "_days": "days",
+}
+TITLES = {
+    "id": "Image",
+    "flags": "Needs a look",
+    "um_per_px": "Scale (µm/px)",
+    "tpr": "True positive rate",
+    "fdr": "False discovery rate",
+    "nnd": "Nearest-neighbour distance",
+    "icd": "Inter-cell distance",
+    "pcd": "Peak cone density",
+}
+WORDS = {
+    "cdc": "density centroid",
+    "ci": "CI",
+    "dice": "Dice",
+    "etdrs": "ETDRS",
+    "icd": "ICD",
+    "nnd": "NND",
+    "roi": "ROI",
+    "sd": "SD",
+    "sqrt": "square-root",
+    "voronoi": "Voronoi",
+}
+
+
+def title_and_unit(column: str) -> tuple[str, str]:
+    """`area_mm2` gives ("Area", "mm²"). What is no lower-case column name, such as plain words, stays as it is."""
+    if column in TITLES:
+        return TITLES[column], ""
+    if not (column.isidentifier() and column.islower()):
+        return column, ""
+    ending = next((ending for ending in UNITS if column.endswith(ending)), "")
+    stem = column.removesuffix(ending)
+    title = TITLES.get(stem) or " ".join(WORDS.get(word, word) for word in stem.split("_"))
+    return title[:1].upper() + title[1:], UNITS.get(ending, "")
+
+
+def full_title(column: str) -> str:
+    """`area_mm2` gives "Area (mm²)"."""
+    title, unit = title_and_unit(column)
+    return f"{title} ({unit})" if unit else title
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def is_empty(value: Any) -> bool:
+    return math.isnan(value) if is_number(value) else value is None or value == ""
+
+
+def decimals_for(values: Iterable[Any]) -> int:
+    """The decimal places that give the largest of the values four significant digits."""
+    largest = max((abs(value) for value in values if is_number(value) and math.isfinite(value)), default=0)
+    return min(max(3 - math.floor(math.log10(largest)), 0), 6) if largest else 0
+
+
+def show(value: Any, decimals: int | None = None) -> str:
+    """A value as text: a dash where it is undefined, and numbers rounded, with thousands marked."""
+    if is_empty(value):
+        return "–" if is_number(value) else ""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, Integral):
+        return f"{value:,}"
+    if isinstance(value, Real):
+        return f"{value:z,.{decimals_for([value]) if decimals is None else decimals}f}"
+    return str(value)
+
+
+def count(number: int, noun: str) -> str:
+    """A number with its noun: 1 image, 2 images."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
