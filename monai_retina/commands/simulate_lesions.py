@@ -1,0 +1,94 @@
+"""`simulate lesions`: IR and AF images with true masks, for one visit or a series."""
+
+import datetime
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from monai_retina.errors import InputError
+from monai_retina.files.images import write_image
+from monai_retina.files.manifest import Row, write_manifest
+from monai_retina.files.output import claim_output
+from monai_retina.lesions.simulator import GROWTHS, KINDS, Visit, border_advance_mm, simulate_eye, spurt_visit
+
+FIRST_VISIT = datetime.date(2020, 1, 1)
+DAYS_PER_YEAR = 365.25
+SIZES_PX = range(64, 4097)
+PARTS = ("ir", "af", "label")
+
+
+def run(
+    out: Path,
+    *,
+    subjects: int = 4,
+    visits: int = 1,
+    size: int = 768,
+    kind: str = "mixed",
+    growth: str = "steady",
+    months: float = 42,
+    seed: int = 0,
+    overwrite: bool = False,
+) -> int:
+    """Write one eye per subject, with `visits` spread evenly over `months`, and `manifest.csv`.
+
+    The manifest also gives each visit's `true_area_mm2`, and with `growth="spurt"` marks the visit after it.
+    """
+    _check(subjects=subjects, visits=visits, size=size, kind=kind, growth=growth, months=months, seed=seed)
+    out = Path(out).resolve()
+    names = [f"sim{number + 1:02d}" for number in range(subjects)]
+    ids = [[name if visits == 1 else f"{name}_v{index + 1:02d}" for index in range(visits)] for name in names]
+    files = [f"{row_id}_{part}.png" for series in ids for row_id in series for part in PARTS]
+    claim_output(out, ["manifest.csv", *files], overwrite=overwrite)
+    days = np.linspace(0, months / 12 * DAYS_PER_YEAR, visits).round()
+    rows = []
+    with tqdm(total=subjects * visits, desc="Simulating", unit="visit", disable=None) as progress:
+        for number, name in enumerate(names):
+            rng, side = np.random.default_rng([seed, number]), ("OD", "OS")[number % 2]
+            eye = simulate_eye(rng, size=size, kind=kind, right_eye=side == "OD")
+            for index, advance in enumerate(border_advance_mm(rng, days / DAYS_PER_YEAR, growth)):
+                date = FIRST_VISIT + datetime.timedelta(days=days[index])
+                row = write_visit(eye.visit(advance_mm=advance), out, ids[number][index], name, side, date)
+                if growth == "spurt":
+                    row.extra["spurt"] = "yes" if index == spurt_visit(visits) else "no"
+                rows.append(row)
+                progress.update()
+    write_manifest(out / "manifest.csv", rows)
+    return 0
+
+
+def write_visit(
+    visit: Visit, out: Path, row_id: str, subject: str, eye: str = "", date: datetime.date | None = None
+) -> Row:
+    """Write a visit's images and mask, and return its manifest row."""
+    paths = {part: out / f"{row_id}_{part}.png" for part in PARTS}
+    for path, image in zip(paths.values(), (visit.ir, visit.af, visit.mask), strict=True):
+        write_image(path, image)
+    return Row(
+        id=row_id,
+        images={"ir": paths["ir"], "af": paths["af"]},
+        subject=subject,
+        eye=eye,
+        date=date,
+        label=paths["label"],
+        label_on="ir",
+        um_per_px=round(visit.um_per_px, 6),
+        fovea=(round(visit.fovea[0], 2), round(visit.fovea[1], 2)),
+        extra={"simulated": "yes", "true_area_mm2": f"{visit.area_mm2:.5f}"},
+    )
+
+
+def _check(*, subjects: int, visits: int, size: int, kind: str, growth: str, months: float, seed: int) -> None:
+    requirements = [
+        (subjects >= 1, f"--subjects must be at least 1, not {subjects}."),
+        (visits >= 1, f"--visits must be at least 1, not {visits}."),
+        (size in SIZES_PX, f"--size must be from {SIZES_PX[0]} to {SIZES_PX[-1]} pixels, not {size}."),
+        (kind in KINDS, f"--kind must be one of {', '.join(KINDS)}, not {kind!r}."),
+        (growth in GROWTHS, f"--growth must be one of {', '.join(GROWTHS)}, not {growth!r}."),
+        (0 < months <= 120, f"--months must be above 0 and at most 120, not {months}."),
+        (visits <= 1 + 30 * months, f"{visits} visits on different days do not fit in {months} months."),
+        (seed >= 0, f"--seed must not be negative, but is {seed}."),
+    ]
+    for met, message in requirements:
+        if not met:
+            raise InputError(message)
