@@ -1,0 +1,68 @@
+"""`simulate cones`: labelled confocal and split-detector pairs, and their manifest."""
+
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from monai_retina.cones.simulator import KINDS, SimulatedPair, simulate_pair
+from monai_retina.errors import InputError
+from monai_retina.files.images import write_image
+from monai_retina.files.manifest import Row, write_manifest
+from monai_retina.files.output import claim_output
+from monai_retina.files.points import write_points
+
+MIXED = ("healthy", "achromatopsia", "patchy")
+SMALLEST_PX = 32
+
+
+def run(
+    out: Path,
+    *,
+    subjects: int = 4,
+    images: int = 2,
+    size: int = 200,
+    kind: str = "healthy",
+    seed: int = 0,
+    overwrite: bool = False,
+) -> int:
+    """Write `images` pairs of `size` x `size` pixels for each subject. With `mixed`, subjects take `MIXED` in turn."""
+    if kind not in (*KINDS, "mixed"):
+        raise InputError(f"There is no kind of retina '{kind}'. Choose from {', '.join(KINDS)} or mixed.")
+    if min(subjects, images) < 1 or size < SMALLEST_PX or seed < 0:
+        raise InputError(f"Give at least 1 subject and 1 image, a size of {SMALLEST_PX} or more, and a seed from 0 up.")
+    out = Path(out).absolute()
+    rows = []
+    for subject in range(subjects):
+        own_kind = MIXED[subject % len(MIXED)] if kind == "mixed" else kind
+        um_per_px = round(np.random.default_rng([seed, subject]).uniform(0.42, 0.54), 4)
+        name = f"sim{subject + 1:02}"
+        rows += [pair_row(out, f"{name}_{image + 1:02}", name, own_kind, um_per_px) for image in range(images)]
+    claim_output(out, ["manifest.csv", *(path.name for row in rows for path in row.files)], overwrite=overwrite)
+    rng = np.random.default_rng([seed, *kind.encode()])
+    for row in tqdm(rows, desc="Simulating", unit="pair", disable=None):
+        assert row.um_per_px is not None
+        write_pair(row, simulate_pair(KINDS[row.extra["kind"]], (size, size), rng, um_per_px=row.um_per_px))
+    write_manifest(out / "manifest.csv", rows)
+    return 0
+
+
+def pair_row(out: Path, row_id: str, subject: str, kind: str, um_per_px: float) -> Row:
+    """The manifest row of a simulated pair whose files lie in `out`."""
+    return Row(
+        id=row_id,
+        images={modality: out / f"{row_id}_{modality}.png" for modality in ("confocal", "split")},
+        subject=subject,
+        label=out / f"{row_id}_coords.csv",
+        origin=0,
+        um_per_px=um_per_px,
+        extra={"kind": kind, "simulated": "yes"},
+    )
+
+
+def write_pair(row: Row, pair: SimulatedPair) -> None:
+    """Write the images and the label that the row names."""
+    assert row.label is not None
+    for modality, path in row.images.items():
+        write_image(path, pair.images[modality])
+    write_points(row.label, pair.cones)

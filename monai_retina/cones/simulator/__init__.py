@@ -1,0 +1,59 @@
+"""Simulated confocal and split-detector pairs, with every cone's true position."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from monai_retina.cones.simulator.confocal import confocal_image
+from monai_retina.cones.simulator.kinds import KINDS, Kind
+from monai_retina.cones.simulator.mosaic import grow_mosaic
+from monai_retina.cones.simulator.split import split_image
+from monai_retina.cones.simulator.textures import Shape, blur, log_uniform, patches, vessels
+
+__all__ = ["KINDS", "Kind", "SimulatedPair", "simulate_pair"]
+
+
+@dataclass(frozen=True)
+class SimulatedPair:
+    """Two 8-bit images in register, by modality, and the (N, 2) x, y centres of the cones inside them."""
+
+    images: dict[str, np.ndarray]
+    cones: np.ndarray
+
+
+def simulate_pair(
+    kind: Kind, shape: Shape, rng: np.random.Generator, *, um_per_px: float = 0.5, split_angle: float = 0.0
+) -> SimulatedPair:
+    """Grow a mosaic of this kind and image it in both modalities.
+
+    Args:
+        kind: One of `KINDS`, or your own.
+        shape: Rows, columns.
+        split_angle: From a cone's dark side to its bright side, in radians from the x axis.
+    """
+    mosaic = grow_mosaic(kind, shape, um_per_px, rng)
+    shadows = vessels(shape, rng)
+    no_confocal, no_split = _blank_regions(shape, rng.uniform(*kind.blank), rng)
+    confocal = confocal_image(
+        mosaic,
+        rng,
+        dark_cones=rng.uniform(*kind.dark_cones),
+        rod_brightness=rng.uniform(*kind.rod_brightness),
+        vessels=shadows,
+        visible=1 - no_confocal,
+    )
+    clutter = log_uniform(rng, *kind.split_clutter)
+    split = split_image(mosaic, rng, clutter=clutter, angle=split_angle, vessels=shadows, visible=1 - no_split)
+    inside = ((mosaic.cones >= 0) & (mosaic.cones <= np.array(shape[::-1]) - 1)).all(axis=1)
+    return SimulatedPair({"confocal": to_bytes(confocal), "split": to_bytes(split)}, mosaic.cones[inside])
+
+
+def to_bytes(image: np.ndarray) -> np.ndarray:
+    """From 0..1 to 1..255, since exact black means that nothing was imaged."""
+    return np.rint(1 + 254 * np.clip(image, 0, 1)).astype(np.uint8)
+
+
+def _blank_regions(shape: Shape, share: float, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Where the confocal, and where the split image, shows nothing; never both at once."""
+    blank, side = (blur(patches(shape, part, 50, rng), 5) for part in (share, rng.uniform(0.1, 0.9)))
+    return blank * np.clip(2 * side - 1, 0, 1), blank * np.clip(1 - 2 * side, 0, 1)

@@ -1,0 +1,80 @@
+"""Where the cells of a simulated retina lie."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from monai_retina.cones.simulator.kinds import Kind
+from monai_retina.cones.simulator.textures import Shape, log_uniform, patches, sample
+
+
+@dataclass(frozen=True)
+class Mosaic:
+    """Cells as (N, 2) x, y points. They run on a little past the image's edges.
+
+    Attributes:
+        radius_px: Of a typical cone's inner segment.
+        irregularity: The relative spread of cones' sizes and shapes.
+        look_alikes: Bumps that resemble cones in the split image only.
+    """
+
+    shape: Shape
+    cones: np.ndarray
+    radius_px: float
+    irregularity: float
+    rods: np.ndarray
+    rod_spacing_px: float
+    look_alikes: np.ndarray
+
+
+def grow_mosaic(kind: Kind, shape: Shape, um_per_px: float, rng: np.random.Generator) -> Mosaic:
+    spacing_px = log_uniform(rng, *kind.spacing_um) / um_per_px
+    radius_px = min(rng.uniform(*kind.radius_um) / um_per_px, rng.uniform(0.4, 0.48) * spacing_px)
+    disorder = rng.uniform(*kind.disorder)
+    look_alike_share = 1 - 1 / (1 + rng.uniform(*kind.look_alikes))
+    # In disorder, cells push each other only as far as they touch.
+    cells = pack(shape, spacing_px, (1 - disorder) * 1.08 * spacing_px + disorder * 2.1 * radius_px, rng)
+    lost = patches(shape, rng.uniform(*kind.lost_in_patches), rng.uniform(15, 45), rng)
+    cells = cells[rng.random(len(cells)) >= np.maximum(sample(lost, cells), rng.uniform(*kind.lost_singly))]
+    is_cone = rng.random(len(cells)) >= look_alike_share
+    rod_spacing_px = rng.uniform(2.3, 3.4) / um_per_px
+    rods = np.empty((0, 2))
+    if spacing_px > 1.7 * radius_px + 0.6 * rod_spacing_px:
+        rods = _rods_between(cells[is_cone], 0.75 * radius_px + 0.3 * rod_spacing_px, shape, rod_spacing_px, rng)
+    return Mosaic(shape, cells[is_cone], radius_px, 0.04 + 0.13 * disorder, rods, rod_spacing_px, cells[~is_cone])
+
+
+def pack(shape: Shape, spacing_px: float, repulsion_px: float, rng: np.random.Generator) -> np.ndarray:
+    """Points as dense as a hexagonal lattice of `spacing_px`, shaken, then pushed towards `repulsion_px` apart."""
+    margin_px = 2 * spacing_px
+    half = int((np.hypot(*shape) / 2 + 2 * margin_px) / spacing_px / 0.75) + 1
+    row, column = np.mgrid[-half : half + 1, -half : half + 1].reshape(2, -1)
+    lattice = spacing_px * (column + row % 2 / 2 + 1j * row * 0.75**0.5 + rng.random() + 1j * rng.random())
+    lattice *= np.exp(1j * rng.uniform(0, np.pi))
+    extent = np.array(shape[::-1]) + 2 * margin_px
+    points = np.column_stack([lattice.real, lattice.imag]) + extent / 2
+    points = points[((points >= 0) & (points < extent)).all(axis=1)]
+    points += rng.normal(0, rng.uniform(0.25, 0.6) * spacing_px, points.shape)
+    for _ in range(3):
+        first, second = KDTree(points).query_pairs(repulsion_px + 0.4 * spacing_px, output_type="ndarray").T
+        for _ in range(5):
+            apart = points[first] - points[second]
+            distance = np.hypot(*apart.T) + 1e-9
+            push = 0.4 * np.maximum(repulsion_px / distance - 1, 0) * apart.T
+            for axis in (0, 1):
+                points[:, axis] += np.bincount(first, push[axis], len(points))
+                points[:, axis] -= np.bincount(second, push[axis], len(points))
+    return points - margin_px
+
+
+def _rods_between(
+    cones: np.ndarray, clearance_px: float, shape: Shape, spacing_px: float, rng: np.random.Generator
+) -> np.ndarray:
+    """Rods wherever there is no cone. Those at a cone's edge are pushed out to form a ring around it."""
+    rods = pack(shape, spacing_px, spacing_px, rng)
+    if len(cones) == 0:
+        return rods
+    distance, nearest = KDTree(cones).query(rods)
+    outward = np.maximum(clearance_px / distance, 1)[:, None]
+    return (cones[nearest] + outward * (rods - cones[nearest]))[distance > clearance_px - 0.35 * spacing_px]
