@@ -1,6 +1,7 @@
 """Score detected cones against manual marks, by the rule of Cunefare et al., Sci. Rep. 7:6620 (2017)."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,14 +26,14 @@ class Matches:
 
     def scores(self) -> dict[str, float]:
         """An undefined rate is NaN. Finding nothing where nothing is marked has Dice 1."""
-        matched, missed, false = len(self.pairs), len(self.missed), len(self.false)
-        return {
-            "tpr": ratio(matched, matched + missed),
-            "fdr": ratio(false, matched + false),
-            "dice": dice(matched, false, missed),
-            "manual_cones": matched + missed,
-            "predicted_cones": matched + false,
-        }
+        matched = len(self.pairs)
+        return _scores(matched, matched + len(self.missed), matched + len(self.false))
+
+
+def pool_scores(scores: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    """Return the scores over all cones of all images."""
+    matched = sum(round(score["tpr"] * score["manual_cones"]) for score in scores if score["manual_cones"])
+    return _scores(matched, *(sum(score[count] for score in scores) for count in ("manual_cones", "predicted_cones")))
 
 
 def match_distance_px(marks: np.ndarray, um_per_px: float | None) -> float:
@@ -82,6 +83,16 @@ def distinct_points(points: np.ndarray) -> np.ndarray:
     # Sorting complex numbers is several times faster than np.unique along an axis.
     as_complex = np.ascontiguousarray(points[:, :2], dtype=np.float64).view(np.complex128)
     return np.unique(as_complex).view(np.float64).reshape(-1, 2)
+
+
+def _scores(matched: float, manual: float, predicted: float) -> dict[str, float]:
+    return {
+        "tpr": ratio(matched, manual),
+        "fdr": ratio(predicted - matched, predicted),
+        "dice": dice(matched, predicted - matched, manual - matched),
+        "manual_cones": manual,
+        "predicted_cones": predicted,
+    }
 
 
 def _pair(marks: np.ndarray, detections: np.ndarray, distance_px: float) -> np.ndarray:

@@ -5,19 +5,19 @@ import math
 import numpy as np
 
 from monai_retina.cones.mosaic import Mosaic
-from monai_retina.ratios import ratio
+from monai_retina.ratios import pixel_area_mm2, ratio
 
 # Below this share of the mean, a standard deviation is only the rounding of coordinates.
 LEAST_VARIATION = 1e-3
 
 
-def measure_mosaic(mosaic: Mosaic, region: np.ndarray, um_per_px: float | None) -> dict[str, float]:
+def measure_mosaic(mosaic: Mosaic, um_per_px: float | None) -> dict[str, float]:
     """Return the measures of docs/measures.md. Those that are undefined, or need a missing scale, are NaN."""
     um = um_per_px or math.nan
-    mm2 = (um / 1000) ** 2
+    mm2 = pixel_area_mm2(um_per_px)
     bound = mosaic.bound
     areas, sides = mosaic.area_px[bound], mosaic.sides[bound]
-    region_px = int(np.count_nonzero(region))
+    region_px = int(np.count_nonzero(mosaic.region))
     bound_density, unbound_density = ratio(1, _mean(areas)), ratio(len(mosaic.points), region_px)
     return {
         "cones": len(mosaic.points),

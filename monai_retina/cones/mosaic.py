@@ -15,12 +15,13 @@ NEXT, PREVIOUS = [1, 2, 0], [2, 0, 1]
 
 @dataclass(frozen=True)
 class Mosaic:
-    """The distinct cones of a region, with one entry for each cone in every array.
+    """The distinct cones of the boolean `region`, with one entry for each cone in every other array.
 
     A cone is bound when its Voronoi cell is finite and all its vertices lie in the region. `area_px` and `sides`
     mean something for bound cones only. The distances are NaN for a cone without neighbours.
     """
 
+    region: np.ndarray
     points: np.ndarray
     bound: np.ndarray
     area_px: np.ndarray
@@ -52,7 +53,7 @@ def tessellate(points: np.ndarray, region: np.ndarray) -> Mosaic:
     # Four cones on one circle, as is common with whole-pixel marks, share a vertex: the edge between is no side.
     is_side = _lengths(centres, triangle, other) > SHORTEST_SIDE_PX
     sides = np.bincount(edges[is_side].ravel(), minlength=len(points))
-    return Mosaic(points, bound, area_px, sides, *_neighbour_distances(points, edges, region))
+    return Mosaic(region, points, bound, area_px, sides, *_neighbour_distances(points, edges, region))
 
 
 def _triangulate(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from monai_retina.lesions.measures import pixel_area_mm2
+from monai_retina.ratios import pixel_area_mm2
 
 RADII_UM = (500, 1500, 3000)
 SIDES = ("superior", "nasal", "inferior", "temporal")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from monai_retina.ratios import ratio
+from monai_retina.ratios import pixel_area_mm2, ratio
 
 
 @dataclass(frozen=True)
@@ -25,11 +25,6 @@ class Components:
 def find_lesions(mask: np.ndarray) -> Components:
     _, labels, stats, centres = cv2.connectedComponentsWithStats(mask.astype(np.uint8), connectivity=8)
     return Components(labels, stats[1:, cv2.CC_STAT_AREA], centres[1:])
-
-
-def pixel_area_mm2(um_per_px: float | None) -> float:
-    """Return one pixel's area, or NaN without a scale."""
-    return (um_per_px / 1000) ** 2 if um_per_px else math.nan
 
 
 def drop_small_lesions(mask: np.ndarray, min_area_px: float) -> np.ndarray:
@@ -80,7 +75,13 @@ def measure_lesions(
             "foveal_distance_mm": min(distances[chosen].tolist(), default=math.nan) * math.sqrt(mm2),
         }
 
-    together = describe(slice(None)) | {"lesions": len(at_edge), "lesions_at_edge": int(at_edge.sum())}
+    region_px = int(np.count_nonzero(region))
+    together = describe(slice(None)) | {
+        "lesions": len(at_edge),
+        "lesions_at_edge": int(at_edge.sum()),
+        "region_px": region_px,
+        "region_mm2": region_px * mm2,
+    }
     singles = [
         {"lesion": rank, "x": float(lesions.centres[index, 0]), "y": float(lesions.centres[index, 1])}
         | describe(slice(index, index + 1))

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from monai_retina.lesions.measures import find_lesions, pixel_area_mm2
-from monai_retina.ratios import dice, ratio
+from monai_retina.lesions.measures import find_lesions
+from monai_retina.ratios import dice, pixel_area_mm2, ratio
 
 # Each class runs from its first diameter up to its second. A lesion's is that of the circle with its area.
 SIZES_UM = {"small": (0, 300), "medium": (300, 1000), "large": (1000, math.inf)}

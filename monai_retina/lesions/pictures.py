@@ -1,0 +1,31 @@
+"""Pictures of lesion masks over a fundus image."""
+
+import math
+from collections.abc import Mapping
+
+import cv2
+import numpy as np
+
+from monai_retina.canvas import VIOLET, WHITE, Canvas, Colour
+from monai_retina.lesions.etdrs import RADII_UM
+
+
+def draw_lesions(image: np.ndarray, masks: Mapping[Colour, np.ndarray], region: np.ndarray) -> Canvas:
+    """Show the part of each mask that lies in `region`, in its colour, and the region's edge."""
+    canvas = Canvas(image)
+    canvas.outline(region, VIOLET)
+    for colour, mask in masks.items():
+        canvas.tint(mask & region, colour)
+    for colour, mask in masks.items():
+        canvas.outline(mask & region, colour)
+    return canvas
+
+
+def draw_etdrs_grid(canvas: Canvas, fovea: tuple[float, float], um_per_px: float) -> None:
+    centre = (np.array(fovea) + 0.5) * canvas.zoom
+    radii = np.array(RADII_UM) / um_per_px * canvas.zoom[0]
+    for radius in radii:
+        cv2.circle(canvas.rgb, centre.astype(int).tolist(), round(radius), WHITE, lineType=cv2.LINE_AA)
+    for diagonal in np.array([(1, 1), (1, -1), (-1, 1), (-1, -1)]) / math.sqrt(2):
+        start, end = ((centre + radius * diagonal).astype(int).tolist() for radius in (radii[0], radii[-1]))
+        cv2.line(canvas.rgb, start, end, WHITE, lineType=cv2.LINE_AA)

@@ -1,0 +1,70 @@
+"""The interface through which workflows and commands handle either task."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, Protocol
+
+import numpy as np
+
+from monai_retina.canvas import Colour
+from monai_retina.files.acquisition import Acquisition
+from monai_retina.files.manifest import Row
+
+
+@dataclass
+class Prediction:
+    """A method's answer for one acquisition, in the pixels of its first modality's file.
+
+    Attributes:
+        value: Cones as (N, 2) x, y or (N, 3) x, y, score; lesions as a boolean mask.
+        region: A boolean mask of what was analysed. None means all that was imaged.
+    """
+
+    value: np.ndarray
+    region: np.ndarray | None = None
+
+
+class Task(Protocol):
+    """Reads, writes, scores, measures and draws one kind of answer. docs/measures.md defines the columns."""
+
+    name: ClassVar[str]
+    score_columns: ClassVar[tuple[str, ...]]
+    """The rates among the scores."""
+    amount_column: ClassVar[str]
+    """The measure that says how much was found. The scores hold it as `manual_...` and `predicted_...`."""
+    main_measures: ClassVar[tuple[str, ...]]
+    """The few measures that a report shows at a glance."""
+
+    def read_label(self, acquisition: Acquisition) -> np.ndarray:
+        """Read the row's label, as a prediction's value."""
+
+    def file_names(self, row_id: str) -> list[str]:
+        """Name the files that `write` may make. The first is the one that `read` needs."""
+
+    def write(self, acquisition: Acquisition, prediction: Prediction, out: Path) -> Row:
+        """Save a prediction, and return the row with that as its label."""
+
+    def read(self, acquisition: Acquisition, folder: Path) -> Prediction:
+        """Read what `write` saved."""
+
+    def region(self, acquisition: Acquisition, prediction: Prediction) -> np.ndarray:
+        """Return the boolean mask of the pixels that were imaged, were analysed and lie in the row's `roi`."""
+
+    def score(self, acquisition: Acquisition, label: np.ndarray, prediction: Prediction) -> dict[str, float]:
+        """Return the row's columns of scores.csv, among them `dice`."""
+
+    def summarise(self, scores: Sequence[Mapping[str, float]]) -> dict[str, float]:
+        """Return the figures over the cones or pixels of all scored images together."""
+
+    def measure(self, acquisition: Acquisition, prediction: Prediction) -> dict[str, float]:
+        """Return the row's columns of summary.csv."""
+
+    def flags(self, measures: Mapping[str, float]) -> list[str]:
+        """Say why a row with these measures needs a look, if it does."""
+
+    def overlay(self, acquisition: Acquisition, prediction: Prediction, label: np.ndarray | None = None) -> np.ndarray:
+        """Draw the prediction, or its agreement with a label, as an RGB picture of limited size."""
+
+    def legend(self, labelled: bool) -> dict[str, Colour]:
+        """Say what the overlay's colours mean."""
