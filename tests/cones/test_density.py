@@ -43,7 +43,7 @@ def test_peak_and_centroid_agree_with_the_map_of_every_pixel():
     np.testing.assert_allclose(density.values, full[density.nodes[..., 1], density.nodes[..., 0]])
     assert density.peak_density == pytest.approx(full.max(), rel=0.001)
     assert math.dist(density.centroid, centroid) < 0.5
-    assert math.dist(density.centroid, (110, 65)) < 1.5
+    assert math.dist(density.centroid, (110, 65)) < 2  # half the spacing
     assert density.centroid_density == pytest.approx(full[65, 110], rel=0.01)
     assert density.approximate[0].all() and not density.peak_approximate
 

@@ -48,8 +48,7 @@ def test_cells_of_a_square_lattice_have_four_sides():
 
 
 @pytest.mark.parametrize("whole_pixels", [False, True])
-def test_agrees_with_cells_built_one_by_one(whole_pixels, monkeypatch):
-    monkeypatch.setattr(mosaic_module, "TRIANGLES_AT_ONCE", 100)
+def test_agrees_with_cells_built_one_by_one(whole_pixels):
     points = np.random.default_rng(1).random((900, 2)) * (199, 169)
     mosaic = tessellate(points.round() if whole_pixels else points, FRAME)
     voronoi = Voronoi(mosaic.points)
@@ -115,3 +114,19 @@ def test_without_a_scale_physical_measures_are_empty():
     measures = measure(lattice_px(), um_per_px=None)
     assert all(math.isnan(value) for name, value in measures.items() if name.endswith(("_um", "_um2", "_mm2")))
     assert measures["nnd_px"] == pytest.approx(10)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_tiles_give_the_cells_of_one_triangulation(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    points = rng.random((6000, 2)) ** (1 + seed / 2) * (199, 169)
+    points = points[np.hypot(*(points - 60).T) > 30]
+    region = FRAME.copy()
+    region[:, 120:135] = False
+    whole = tessellate(points, region)
+    monkeypatch.setattr(mosaic_module, "CONES_PER_TILE", 100)
+    tiled = tessellate(points, region)
+    for name in ("bound", "nearest_px", "mean_distance_px", "farthest_px"):
+        np.testing.assert_allclose(getattr(tiled, name), getattr(whole, name))
+    for name in ("area_px", "sides"):
+        np.testing.assert_allclose(getattr(tiled, name)[whole.bound], getattr(whole, name)[whole.bound])

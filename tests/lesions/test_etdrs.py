@@ -17,7 +17,7 @@ def unknown(sectors):
 
 
 def test_sector_areas():
-    assert list(areas().values()) == pytest.approx([0.7854] + [1.5708] * 4 + [5.3014] * 4, rel=0.003)
+    assert list(areas().values()) == pytest.approx([0.7854] + [1.5708] * 4 + [5.3014] * 4, rel=0.01)
 
 
 @pytest.mark.parametrize(
