@@ -15,6 +15,7 @@ class Picture:
     media_type: str
     caption: str = ""
     warning: str = ""
+    width_over_height: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class Gallery:
-    """Pictures in a grid. `wide` gives each at least half of the page, as plots need."""
+    """Pictures side by side at equal height. `wide` makes them larger, as plots need."""
 
     pictures: Sequence[Picture]
     wide: bool = False

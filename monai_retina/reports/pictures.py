@@ -1,6 +1,8 @@
 """Turning arrays and plots into the pictures of a report."""
 
 import io
+import math
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import cv2
@@ -11,7 +13,7 @@ from monai_retina.reports.blocks import Picture
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-EMBEDDED_SIDE_PX = 800
+EMBEDDED_SIDE_PX = 720  # of a square; other shapes get as many pixels
 # Full colour resolution, or JPEG would smear the thin coloured marks of an overlay into grey.
 JPEG_OPTIONS = [cv2.IMWRITE_JPEG_QUALITY, 88, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
 
@@ -40,7 +42,14 @@ def encode(rgb: np.ndarray) -> bytes:
 
 def embed(image: np.ndarray, caption: str = "", *, warning: str = "") -> Picture:
     """Any image that `to_rgb` takes, made small enough for a page."""
-    return Picture(encode(shrink(to_rgb(image), EMBEDDED_SIDE_PX)), "image/jpeg", caption, warning)
+    height, width = image.shape[:2]
+    long_side_px = round(EMBEDDED_SIDE_PX * math.sqrt(max(width / height, height / width)))
+    return Picture(encode(shrink(to_rgb(image), long_side_px)), "image/jpeg", caption, warning, width / height)
+
+
+def embed_file(path: Path, caption: str = "", *, warning: str = "") -> Picture:
+    """A picture that we wrote earlier."""
+    return embed(cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR_RGB), caption, warning=warning)
 
 
 def new_plot(rows: int = 1, columns: int = 1, *, size_inches: tuple[float, float] = (6, 3.8)) -> tuple["Figure", Any]:
@@ -63,4 +72,4 @@ def embed_plot(figure: "Figure", caption: str = "") -> Picture:
     """A plot as PNG. Its `data` can also be written to a file as it is."""
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", metadata={"Software": None})
-    return Picture(buffer.getvalue(), "image/png", caption)
+    return Picture(buffer.getvalue(), "image/png", caption, width_over_height=figure.bbox.width / figure.bbox.height)
