@@ -1,0 +1,107 @@
+"""What a manifest's columns mean, however their names are spelt."""
+
+import difflib
+from collections.abc import Sequence
+
+from monai_retina.files.formats import is_image_name
+from monai_retina.files.tables import Table, column_key
+
+MODALITIES = ("confocal", "split", "ir", "af", "color")
+FILE_COLUMNS = ("label", "roi", "landmarks")
+SETTING_COLUMNS = (
+    *("id", "subject", "eye", "date", *FILE_COLUMNS, "label_on", "origin", "aligned"),
+    *("um_per_px", "px_per_degree", "axial_length_mm", "fovea_x", "fovea_y"),
+)
+
+# Other names with one clear meaning. Each counts only where the proper column is absent.
+_SYNONYMS = {
+    "subject": "subject_id patient patient_id participant participant_id",
+    "eye": "laterality",
+    "date": "visit_date exam_date acquisition_date scan_date",
+    "split": "split_det split_detector split_detection",
+    "ir": "infrared nir",
+    "af": "faf baf autofluorescence",
+    "color": "colour cfp",
+    "label": "labels",
+    "um_per_px": "um_px um_pixel um_per_pixel microns_per_pixel micron_per_pixel microns_per_px scale_um_px",
+    "px_per_degree": "pixels_per_degree px_per_deg pixels_per_deg px_deg ppd",
+    "axial_length_mm": "axial_length",
+}
+# Names that may stand for a column, but leave its unit or role open.
+_LOOKALIKES = {
+    "um_per_px": "scale pixel_size pixel_spacing spacing resolution mm_per_px mm_per_pixel mm_px px_per_um",
+    "label": "mask masks coords coordinates annotation annotations segmentation ground_truth",
+    "fovea_x": "fovea",
+}
+
+
+def _squeeze(name: str) -> str:
+    return column_key(name).replace("_", "")
+
+
+def _by_spelling(words: dict[str, str]) -> dict[str, str]:
+    return {_squeeze(word): name for name, spellings in words.items() for word in spellings.split()}
+
+
+_PROPER = {_squeeze(name): name for name in (*SETTING_COLUMNS, *MODALITIES)}
+_SYNONYM_OF = _by_spelling(_SYNONYMS)
+_LOOKS_LIKE = _by_spelling(_LOOKALIKES)
+
+
+def rate_header(cells: list[str], modalities: Sequence[str]) -> int:
+    """How many of a row's cells are names of manifest columns."""
+    return len({_squeeze(cell) for cell in cells} & {*_PROPER, *_SYNONYM_OF, *map(_squeeze, modalities)})
+
+
+def modality_name(text: str, modalities: Sequence[str]) -> str | None:
+    """Which of `modalities` a cell names."""
+    spellings = (_squeeze(text), _SYNONYM_OF.get(_squeeze(text)))
+    return next((name for name in modalities if _squeeze(name) in spellings), None)
+
+
+def column_names(table: Table, modalities: Sequence[str]) -> list[str]:
+    """The header with our columns under their proper names, and the user's own as they were typed."""
+    proper = _PROPER | {_squeeze(name): name for name in modalities}
+    names = [proper.get(_squeeze(cell), cell) for cell in table.first.cells]
+    for index, name in enumerate(names):
+        meant = _SYNONYM_OF.get(_squeeze(name))
+        if meant and meant not in names and name not in modalities:
+            names[index] = meant
+    for name in filter(None, names):
+        if names.count(name) > 1:
+            raise table.error(table.first, f"there are two `{name}` columns. Rename or delete one.")
+        if name not in proper.values() and (meant := _near_miss(name, names)):
+            raise table.error(
+                table.first,
+                f"the column `{name}` looks like `{meant}` but would not be used as it. "
+                f"Rename it `{meant}` (minding the unit), or `note_{name}` if it is something else.",
+            )
+    return names
+
+
+def _near_miss(name: str, present: list[str]) -> str | None:
+    """The absent column that `name` seems to be meant for."""
+    absent = {key: column for key, column in _PROPER.items() if column not in present}
+    if "px_per_degree" in present:
+        absent.pop("umperpx", None)
+    key = _squeeze(name)
+    if _LOOKS_LIKE.get(key) in absent.values():
+        return _LOOKS_LIKE[key]
+    if len(key) < 4 or column_key(name).split("_")[0] in present:  # `label_2` beside `label` is no typing slip.
+        return None
+    close = difflib.get_close_matches(key, [other for other in absent if abs(len(other) - len(key)) < 2], 1, 0.8)
+    return absent[close[0]] if close else None
+
+
+def image_columns(table: Table, names: list[str], modalities: Sequence[str]) -> list[str]:
+    """The columns of images, in the order that decides a row's first modality."""
+
+    def holds_images(index: int) -> bool:
+        return any(is_image_name(line.cells[index]) for line in table.rest if index < len(line.cells))
+
+    others = [
+        name
+        for index, name in enumerate(names)
+        if name and name not in (*SETTING_COLUMNS, *MODALITIES) and (name in modalities or holds_images(index))
+    ]
+    return [name for name in MODALITIES if name in names] + others

@@ -1,0 +1,125 @@
+"""Images and masks as arrays of (row, column), whichever format held them."""
+
+import hashlib
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from monai_retina.errors import InputError
+from monai_retina.files.formats import decode
+from monai_retina.files.output import write_bytes
+
+_BORDER_MAJORITY = 0.75
+
+
+def read_image(path: Path, *, color: bool = False) -> np.ndarray:
+    """Read an image as float32 in 0..1: (H, W), or (H, W, 3) RGB with `color`.
+
+    Black stays exactly 0, and transparent or NaN pixels become black.
+    """
+    values, alpha = _split_alpha(decode(Path(path)).values)
+    if alpha is not None and alpha.any():
+        values = _blacken(values, alpha == 0)
+    image = to_unit_range(values)
+    if image.ndim == 3 and not color:
+        return cv2.cvtColor(image, cv2.COLOR_RGB2GRAY).clip(max=1)
+    return np.dstack([image] * 3) if color and image.ndim == 2 else image
+
+
+def to_unit_range(values: np.ndarray) -> np.ndarray:
+    """Scale stored values to float32 in 0..1.
+
+    Whole numbers are divided by the top of the smallest even bit depth, from 8 up, that holds them, so 12-bit
+    data in a 16-bit file is not left dark. Fractions are scaled only if they leave 0..1.
+    """
+    image = values.astype(np.float32, order="C")
+    if values.dtype.kind == "f":
+        np.nan_to_num(image, copy=False, posinf=0, neginf=0)
+    low, high = float(image.min()), float(image.max())
+    if low < 0:
+        # In signed data 0 is a mid grey, except where it fills an area: a montage's margin.
+        margin = cv2.morphologyEx((image == 0).view(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
+        image -= low
+        image[margin > 0] = 0
+        top = high - low or 1
+    elif values.dtype.kind in "ui" or (high > 1 and (image == np.rint(image)).all()):
+        bits = max(8, int(high).bit_length())
+        top = 2.0 ** (bits + bits % 2) - 1
+    else:
+        top = max(high, 1)
+    image /= top
+    return image
+
+
+def read_mask(path: Path) -> np.ndarray:
+    """Read a mask of two values as bool (H, W), true where it is not black or not transparent.
+
+    Where black does not settle it (two colours, or a palette that shows 0 as white), the value that fills the
+    image's border is the background.
+    """
+    values, zero_is_black = decode(Path(path))
+    values, alpha = _split_alpha(values)
+    if alpha is not None and not alpha.all():
+        painted = values[alpha > 0]
+        # One colour on a transparent layer is a mask, even if that colour is black.
+        if (painted == painted[:1]).all() and (len(painted) or not values.any() or not zero_is_black):
+            values, zero_is_black = alpha, True
+        elif len(painted):
+            values, zero_is_black = _blacken(values, alpha == 0), True
+    corner = values[0, 0]
+    differs = _any_channel(values != corner)
+    if not differs.any():
+        return np.full(differs.shape, zero_is_black and bool(corner.any()) and not np.isnan(corner).any())
+    other = values[np.unravel_index(differs.argmax(), differs.shape)]
+    if (differs & _any_channel(values != other)).any():
+        raise InputError(
+            f"{path} has more than two values, so it is not a mask: it may be blurred by resizing or JPEG, or hold "
+            "several classes. Threshold it to 0 and 255, and save it as PNG."
+        )
+    if zero_is_black and not (corner.any() and other.any()):
+        return ~differs if corner.any() else differs
+    share = np.concatenate([differs[0], differs[-1], differs[:, 0], differs[:, -1]]).mean()
+    if max(share, 1 - share) < _BORDER_MAJORITY:
+        raise InputError(f"{path} does not show which of its two colours is the background. Save it white on black.")
+    return differs if share < 0.5 else ~differs
+
+
+def _split_alpha(values: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+    """Separate any alpha channel, and reduce grey saved as RGB to grey."""
+    if values.ndim == 2:
+        return values, None
+    alpha = values[..., -1] if values.shape[2] in (2, 4) else None
+    grey = values.shape[2] < 3 or all(np.array_equal(values[..., 0], values[..., channel]) for channel in (1, 2))
+    return values[..., 0] if grey else values[..., :3], alpha
+
+
+def _blacken(values: np.ndarray, where: np.ndarray) -> np.ndarray:
+    values = values.copy()
+    values[where] = 0
+    return values
+
+
+def _any_channel(flags: np.ndarray) -> np.ndarray:
+    return flags if flags.ndim == 2 else flags[..., 0] | flags[..., 1] | flags[..., 2]
+
+
+def write_image(path: Path, image: np.ndarray) -> None:
+    """Write uint8, uint16 or bool (as 0 and 255), grey or RGB, in the format that the suffix names."""
+    if image.dtype == bool:
+        image = image.astype(np.uint8) * 255
+    if image.dtype not in (np.uint8, np.uint16):
+        raise TypeError(f"An image to write must be uint8, uint16 or bool, not {image.dtype}.")
+    stored = cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image
+    encoded, content = cv2.imencode(Path(path).suffix, stored)
+    if not encoded:
+        raise InputError(f"Could not write {path}: that format does not hold an image of shape {image.shape}.")
+    write_bytes(path, content.tobytes())
+
+
+def image_hash(image: np.ndarray) -> str:
+    """A fingerprint of what `read_image` returned, the same whichever lossless format held the pixels."""
+    digest = hashlib.sha256(str(image.shape).encode())
+    for start in range(0, len(image), 256):
+        digest.update(np.rint(image[start : start + 256] * np.float32(65535)).astype("<u2").tobytes())
+    return digest.hexdigest()

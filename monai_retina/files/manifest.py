@@ -1,0 +1,223 @@
+"""The manifest: a table with one row per acquisition."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path, PureWindowsPath
+from typing import TypeVar
+
+from monai_retina.errors import InputError
+from monai_retina.files.cells import day_comes_first, is_missing, parse_date, parse_eye, parse_yes_no
+from monai_retina.files.columns import (
+    MODALITIES,
+    SETTING_COLUMNS,
+    column_names,
+    image_columns,
+    modality_name,
+    rate_header,
+)
+from monai_retina.files.formats import image_stem
+from monai_retina.files.ids import id_key, safe_id, unused_id
+from monai_retina.files.row import Row, with_recorded
+from monai_retina.files.scale import scale_from_degrees
+from monai_retina.files.tables import Line, Table, read_table, write_table
+
+__all__ = ["MAX_ROWS", "Row", "read_manifest", "single_row", "write_manifest"]
+
+MAX_ROWS = 100_000
+
+# These two only feed `um_per_px`, so they travel on as the user's own columns do.
+_CARRIED = ("px_per_degree", "axial_length_mm")
+_Value = TypeVar("_Value")
+
+
+def read_manifest(path: Path | str, modalities: Sequence[str] = ()) -> list[Row]:
+    """Read a manifest. A bad cell goes into its row's `problems`; only an unusable file raises.
+
+    Args:
+        modalities: Columns to take as images whatever their files' suffixes. Any column of image files is one anyway.
+    """
+    table = read_table(_absolute(path), rate=lambda cells: rate_header(cells, modalities), max_rows=MAX_ROWS)
+    names = column_names(table, modalities)
+    images = image_columns(table, names, modalities)
+    if not images:
+        raise InputError(
+            f"{table.path} has no column of images. Its header must name at least one of "
+            f"{', '.join(modalities or MODALITIES)}, but reads: {', '.join(table.first.cells)[:200] or 'nothing'}."
+        )
+    cells = [_Cells(table, line, names) for line in table.rest if not _is_remark(line, table)]
+    if not cells:
+        raise InputError(f"{table.path} has a header but no rows. Add one row for each acquisition.")
+    day_first = day_comes_first(row.text("date") for row in cells)
+    return _with_ids([with_recorded(row.parse(images, day_first)) for row in cells])
+
+
+def single_row(images: dict[str, Path], um_per_px: float | None = None) -> Row:
+    """The row for one acquisition named on the command line."""
+    ordered = {name: _absolute(images[name]) for name in _in_order(images)}
+    return _with_ids([with_recorded(Row("", ordered, um_per_px=um_per_px))])[0]
+
+
+def _absolute(path: Path | str) -> Path:
+    """An absolute path without `..`, which keeps the name that the user gave a linked file."""
+    path = Path(path).absolute()
+    return path.parent.resolve() / path.name if ".." in path.parts else path
+
+
+def _in_order(modalities: Iterable[str]) -> list[str]:
+    names = list(dict.fromkeys(modalities))
+    return [name for name in MODALITIES if name in names] + [name for name in names if name not in MODALITIES]
+
+
+def _is_remark(line: Line, table: Table) -> bool:
+    """Whether a line is a comment, or the header again where two manifests were joined."""
+    is_comment = line.cells[0].startswith("# ") and not any(line.cells[1:])
+    return is_comment or line.cells == table.first.cells
+
+
+class _Cells:
+    """One line of a manifest, which gathers its problems as it is parsed."""
+
+    def __init__(self, table: Table, line: Line, names: list[str]) -> None:
+        self.table, self.line, self.names = table, line, names
+        self.by_name = dict(zip(names, line.cells, strict=False))
+        self.problems: list[str] = []
+
+    def text(self, name: str) -> str:
+        return self.by_name.get(name, "")
+
+    def value(self, name: str, parse: Callable[[str], _Value]) -> _Value | None:
+        try:
+            return None if is_missing(self.text(name)) else parse(self.text(name))
+        except InputError as error:
+            self.problems.append(f"In `{name}`, {error}")
+            return None
+
+    def parse(self, modalities: list[str], day_first: bool | None) -> Row:
+        self._check_width()
+        images = {name: path for name in modalities if (path := self.value(name, self._path))}
+        if not images and not self.problems:
+            self.problems.append(f"The row names no image. Fill in {' or '.join(modalities)}, or delete the row.")
+        own = [name for name in self.names if name in _CARRIED or name not in ("", *SETTING_COLUMNS, *modalities)]
+        row = Row(
+            id=self.text("id"),
+            images=images,
+            subject=self.text("subject"),
+            eye=self.value("eye", parse_eye) or "",
+            date=self.value("date", lambda text: parse_date(text, day_first)),
+            label=self.value("label", self._path),
+            roi=self.value("roi", self._path),
+            landmarks=self.value("landmarks", self._path),
+            label_on=self.value("label_on", lambda text: _parse_label_on(text, list(images))) or "",
+            origin=self.value("origin", self._origin),
+            aligned=self.value("aligned", parse_yes_no) or False,
+            um_per_px=self._scale(),
+            fovea=self._fovea(),
+            extra={name: self.text(name) for name in own},
+            manifest=self.table.path,
+            line=self.line.number,
+        )
+        return replace(row, problems=tuple(self.problems))
+
+    def _check_width(self) -> None:
+        width = max(index for index, name in enumerate(self.names) if name) + 1
+        if self.table.separator and any(self.line.cells[len(self.names) :]):
+            self.problems.append(
+                f"The row has {len(self.line.cells)} cells, but the header has {width}. "
+                "Put quotation marks around any path or number that holds the separator."
+            )
+
+    def _path(self, text: str) -> Path:
+        text = text.strip('"')  # Windows' "Copy as path" adds these.
+        if "\n" in text or "\0" in text:
+            raise InputError("the path runs over several lines. Look for a stray quotation mark.")
+        if PureWindowsPath(text).drive.endswith(":") and not Path(text).drive:
+            raise InputError(f"'{text}' is on a Windows drive. Write paths relative to the manifest.")
+        return _absolute(self.table.path.parent / text.replace("\\", "/"))
+
+    def _origin(self, text: str) -> int:
+        if text not in ("0", "1") and self.table.number(text) not in (0, 1):
+            raise InputError(f"'{text}' is neither 0 nor 1. Give the index of the first pixel in the coordinate file.")
+        return int(self.table.number(text))
+
+    def _scale(self) -> float | None:
+        if not is_missing(self.text("um_per_px")):
+            return self.value("um_per_px", self.table.number)
+        px_per_degree = self.value("px_per_degree", self.table.number)
+        if px_per_degree is None:
+            return None
+        return self.value("axial_length_mm", lambda text: scale_from_degrees(px_per_degree, self.table.number(text)))
+
+    def _fovea(self) -> tuple[float, float] | None:
+        if is_missing(self.text("fovea_x")) != is_missing(self.text("fovea_y")):
+            self.problems.append("Only one of `fovea_x` and `fovea_y` is given. Give both or neither.")
+        x, y = self.value("fovea_x", self.table.number), self.value("fovea_y", self.table.number)
+        return None if x is None or y is None else (x, y)
+
+
+def _parse_label_on(text: str, modalities: list[str]) -> str:
+    if name := modality_name(text, modalities):
+        return name
+    raise InputError(f"'{text}' is not one of this row's images. Write {' or '.join(modalities) or 'a modality'}.")
+
+
+def _with_ids(rows: list[Row]) -> list[Row]:
+    """Give each row a safe, distinct id. Where the user's own is neither, the row fails under a stand-in."""
+    stems = Counter(id_key(_default_id(row, folders=0)) for row in rows if not row.id)
+    taken: dict[str, int] = {}
+    named = []
+    for row in rows:
+        wanted = row.id or _default_id(row, folders=0)
+        if not row.id and stems[id_key(wanted)] > 1:
+            wanted = _default_id(row, folders=3)
+        problem: tuple[str, ...] = ()
+        if safe_id(wanted) != wanted:
+            problem = (f"The id '{wanted}' cannot name a file on every system. Use one such as '{safe_id(wanted)}'.",)
+        elif id_key(wanted) in taken:
+            problem = (
+                f"The id '{wanted}' is a duplicate of line {taken[id_key(wanted)]}'s, letter case aside. Ids must be unique.",
+            )
+        row_id = unused_id(safe_id(wanted), taken, row.line)
+        taken[id_key(row_id)] = row.line
+        named.append(replace(row, id=row_id, problems=row.problems + problem))
+    return named
+
+
+def _default_id(row: Row, *, folders: int) -> str:
+    """The first image's name, after up to `folders` of the folders between it and the manifest."""
+    if not row.images:
+        return f"line_{row.line}"
+    path = next(iter(row.images.values()))
+    shared = row.manifest.parents if row.manifest else path.parents
+    parents = [folder.name for folder in path.parents[:folders] if folder not in shared]
+    return safe_id("_".join([*reversed(parents), image_stem(path)]))
+
+
+def write_manifest(path: Path, rows: Iterable[Row]) -> None:
+    """Write rows as `read_manifest` reads them, with paths relative to the file and without unused columns."""
+    rows = list(rows)
+    folder = Path(path).parent.resolve()
+    modalities = _in_order(name for row in rows for name in row.images)
+    records = [_record(row, modalities, folder) for row in rows]
+    used = {name for record in records for name, value in record.items() if value not in (None, "")}
+    names = dict.fromkeys(name for record in records for name in record)
+    write_table(path, records, [name for name in names if name in used or name not in SETTING_COLUMNS] or ["id"])
+
+
+def _record(row: Row, modalities: list[str], folder: Path) -> dict[str, object]:
+    files = {name: row.images.get(name) for name in modalities}
+    files |= {"label": row.label, "roi": row.roi, "landmarks": row.landmarks}
+    fovea_x, fovea_y = row.fovea or (None, None)
+    return {
+        **{"id": row.id, "subject": row.subject, "eye": row.eye, "date": row.date},
+        **{name: _relative(path, folder) if path else None for name, path in files.items()},
+        **{"label_on": row.label_on, "origin": row.origin, "aligned": "yes" if row.aligned else None},
+        **{"um_per_px": row.um_per_px, "fovea_x": fovea_x, "fovea_y": fovea_y},
+        **row.extra,
+    }
+
+
+def _relative(path: Path, folder: Path) -> str:
+    path = path.parent.resolve() / path.name
+    return Path(os.path.relpath(path, folder) if path.drive == folder.drive else path).as_posix()

@@ -1,0 +1,71 @@
+"""One acquisition as a manifest describes it."""
+
+import datetime
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from monai_retina.errors import InputError
+from monai_retina.files.recorded import read_recorded
+from monai_retina.files.scale import check_scale, scale_from_spacing
+
+
+@dataclass(frozen=True)
+class Row:
+    """A manifest's row. Paths are absolute, and the id is always safe to use in a file name.
+
+    Attributes:
+        images: The row's files by modality, its first modality first.
+        eye: "OD", "OS" or "".
+        aligned: Whether the row's images are already in register.
+        fovea: x, y in the first modality's pixels.
+        extra: The user's own columns, carried into result tables.
+        problems: What is wrong with the row's cells. Loading such a row raises them.
+    """
+
+    id: str
+    images: dict[str, Path]
+    subject: str = ""
+    eye: str = ""
+    date: datetime.date | None = None
+    label: Path | None = None
+    roi: Path | None = None
+    landmarks: Path | None = None
+    label_on: str = ""
+    origin: int | None = None
+    aligned: bool = False
+    um_per_px: float | None = None
+    fovea: tuple[float, float] | None = None
+    extra: dict[str, str] = field(default_factory=dict)
+    problems: tuple[str, ...] = ()
+    manifest: Path | None = None
+    line: int = 0
+
+    @property
+    def files(self) -> list[Path]:
+        """Every input that the row names, and its manifest."""
+        return [path for path in (*self.images.values(), self.label, self.roi, self.landmarks, self.manifest) if path]
+
+    def error(self, message: str) -> InputError:
+        """An error that says which row it is about, once."""
+        place = f"{self.manifest}, line {self.line} ({self.id}): " if self.manifest else f"{self.id}: "
+        return InputError(place + message.removeprefix(place))
+
+
+def with_recorded(row: Row) -> Row:
+    """Fill a missing scale, eye or date from the first image's header."""
+    if not row.images or (row.um_per_px is not None and row.eye and row.date):
+        return row
+    modality, path = next(iter(row.images.items()))
+    try:
+        recorded = read_recorded(path)
+    except InputError:
+        return row  # Loading the image reports what is wrong with it.
+    row = replace(row, eye=row.eye or recorded.eye, date=row.date or recorded.date)
+    if row.um_per_px is not None or recorded.spacing_um is None:
+        return row
+    try:
+        um_per_px = scale_from_spacing(recorded.spacing_um)
+        check_scale(um_per_px, modality)
+    except InputError as error:
+        return replace(row, problems=(*row.problems, f"In the header of {path}, {error}"))
+    return replace(row, um_per_px=um_per_px)

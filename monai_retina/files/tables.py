@@ -1,0 +1,194 @@
+"""Tables as people save them: CSV with any usual separator, or an Excel workbook."""
+
+import csv
+import datetime
+import io
+import math
+import re
+import unicodedata
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from monai_retina.errors import InputError
+from monai_retina.files.cells import decimal_mark, parse_number
+from monai_retina.files.output import write_text
+
+MAX_ROWS = 5_000_000
+MAX_BYTES = 500_000_000
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
+
+# Where two separators read a file equally well, the earlier wins: in "1,5;2,5" the commas are decimal marks.
+_SEPARATORS = "\t;,| "
+_ROWS_SEARCHED = 50
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_SIGNED_NUMBER = re.compile(r"[+-]\d+([.,]\d+)?([eE][+-]?\d+)?")
+
+
+class Line(NamedTuple):
+    """A row that is not empty, numbered as an editor or a spreadsheet shows it."""
+
+    number: int
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class Table:
+    """A file's rows as text, split at the one where the table starts: usually its header."""
+
+    path: Path
+    titles: list[Line]
+    first: Line
+    rest: list[Line]
+    separator: str
+
+    def records(self) -> list[dict[str, str]]:
+        """The rows under the header, by column name."""
+        return [dict(zip(self.first.cells, line.cells, strict=False)) for line in self.rest]
+
+    def number(self, text: str) -> float:
+        """Read a cell as a number. The rest of the table settles what 1,234 and 1.234 mean."""
+        return parse_number(text, self.decimal_mark)
+
+    def error(self, line: Line, message: str) -> InputError:
+        return InputError(f"{self.path}, line {line.number}: {message}")
+
+    @cached_property
+    def decimal_mark(self) -> str:
+        cells = (cell for line in (self.first, *self.rest[:1000]) for cell in line.cells)
+        return decimal_mark(cells) or {";": ",", ",": "."}.get(self.separator, "")
+
+
+def column_key(name: str) -> str:
+    """A column's name without its letter case, spacing or punctuation: "µm per px" gives "um_per_px"."""
+    text = unicodedata.normalize("NFKC", name).casefold().replace("μ", "u")
+    return "_".join(re.findall(r"[^\W_]+", text))
+
+
+def read_table(path: Path, *, rate: Callable[[list[str]], int] | None = None, max_rows: int = MAX_ROWS) -> Table:
+    """Read a table of text cells, without its empty rows. An empty file gives a first row without cells.
+
+    Args:
+        rate: How much a row looks like the start of the table, 0 for not at all. The best row chooses the
+            separator or the sheet, and the rows above it are titles. By default the file is plain CSV.
+    """
+    path = Path(path)
+    readings = _readings(path)
+    try:
+        choice, start = _best_start(readings, rate) if rate else (0, 0)
+        separator, read = readings[choice]
+        lines = list(islice(read(), start + max_rows + 2))
+    except csv.Error as error:
+        raise InputError(f"{path} is not a readable table: {error}. Look for a stray quotation mark.") from error
+    if len(lines) > start + max_rows + 1:
+        raise InputError(f"{path} has more than the limit of {max_rows:,} rows. Split it into several files.")
+    return Table(path, lines[:start], lines[start] if lines else Line(1, []), lines[start + 1 :], separator)
+
+
+_Reading = tuple[str, Callable[[], Iterator[Line]]]
+
+
+def _readings(path: Path) -> list[_Reading]:
+    """The ways to read a file as a table, the default first: one per sheet, or one per separator."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB for a table. Split it.")
+        if path.suffix.lower() in WORKBOOK_SUFFIXES:
+            return [("", sheet.__iter__) for sheet in _read_sheets(path)]
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise unreadable(path, error) from error
+    except UnicodeDecodeError as error:
+        raise InputError(f'{path} is not UTF-8 text. In Excel, save it as "CSV UTF-8" or as .xlsx.') from error
+
+    def reading(separator: str) -> _Reading:
+        return separator, lambda: _split(text, separator)
+
+    return [reading(separator) for separator in "," + _SEPARATORS if separator == "," or separator in text]
+
+
+def unreadable(path: Path, error: OSError) -> InputError:
+    """Say why a file would not open."""
+    if isinstance(error, FileNotFoundError):
+        return InputError(f"{path} does not exist. Check its name, letter case and folder.")
+    return InputError(f"Could not open {path}: {error.strerror or error}. Name a file that you may read.")
+
+
+def _best_start(readings: list[_Reading], rate: Callable[[list[str]], int]) -> tuple[int, int]:
+    """The reading, and the row in it, that rates highest. Among equals, the earliest row wins."""
+    best, choice = (0, 0, 0), (0, 0)
+    for index, (separator, read) in enumerate(readings):
+        for start, line in enumerate(islice(read(), _ROWS_SEARCHED)):
+            rank = (rate(line.cells), -line.number if separator else 0, -_SEPARATORS.index(separator))
+            if rank[0] and rank > best:
+                best, choice = rank, (index, start)
+    return choice
+
+
+def _split(text: str, separator: str) -> Iterator[Line]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    for row in reader:
+        cells = _clean(row)
+        if any(cells):
+            yield Line(reader.line_num, cells)
+
+
+def _clean(row: Iterable[str]) -> list[str]:
+    cells = [cell.strip() for cell in row]
+    return [cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell for cell in cells]
+
+
+def _read_sheets(path: Path) -> list[list[Line]]:
+    import openpyxl
+
+    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        try:
+            sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
+            return [_sheet_lines(sheet) for sheet in sheets if sheet.sheet_state == "visible"] or [[]]
+        except Exception as error:  # A damaged workbook fails in zipfile, the XML parser or openpyxl itself.
+            raise InputError(f"{path} is not a readable Excel workbook ({error}). Save it again as .xlsx.") from error
+
+
+def _sheet_lines(sheet: Any) -> list[Line]:
+    sheet.reset_dimensions()  # Some programs record too small a size, which would drop rows.
+    lines = (Line(number, _clean(map(_workbook_text, row))) for number, row in enumerate(sheet.iter_rows(), start=1))
+    return [line for line in lines if any(line.cells)]
+
+
+def _workbook_text(cell: Any) -> str:
+    if isinstance(cell.value, datetime.datetime):
+        return cell.value.isoformat().removesuffix("T00:00:00")
+    if isinstance(cell.value, int) and set(cell.number_format) == {"0"}:
+        return str(cell.value).zfill(len(cell.number_format))  # The subject shown as 007 is stored as 7.
+    return "" if cell.value is None else str(cell.value)
+
+
+def write_table(path: Path, rows: Iterable[Mapping[str, Any]], columns: Sequence[str] | None = None) -> None:
+    """Write CSV. None and NaN are empty, and text that a spreadsheet would run gains a leading apostrophe.
+
+    Args:
+        columns: Which keys to write. By default all of them, in order of first appearance.
+    """
+    rows = list(rows)
+    if columns is None:
+        columns = list(dict.fromkeys(key for row in rows for key in row))
+    buffer = io.StringIO()
+    writer = csv.writer(buffer, lineterminator="\n")
+    writer.writerow(map(_cell_text, columns))
+    writer.writerows([_cell_text(row.get(column)) for column in columns] for row in rows)
+    write_text(path, buffer.getvalue())
+
+
+def _cell_text(value: object) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, float | np.floating):
+        return str(value) if math.isfinite(value) else ""
+    text = str(value).strip()
+    return f"'{text}" if _FORMULA.match(text) and not _SIGNED_NUMBER.fullmatch(text) else text
