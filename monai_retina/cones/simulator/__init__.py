@@ -6,11 +6,11 @@ import numpy as np
 
 from monai_retina.cones.simulator.confocal import confocal_image
 from monai_retina.cones.simulator.kinds import KINDS, Kind
-from monai_retina.cones.simulator.mosaic import grow_mosaic
+from monai_retina.cones.simulator.mosaic import Mosaic, grow_mosaic
 from monai_retina.cones.simulator.split import split_image
 from monai_retina.cones.simulator.textures import Shape, blur, log_uniform, patches, vessels
 
-__all__ = ["KINDS", "Kind", "SimulatedPair", "simulate_pair"]
+__all__ = ["KINDS", "Kind", "SimulatedPair", "image_mosaic", "simulate_pair"]
 
 
 @dataclass(frozen=True)
@@ -22,16 +22,20 @@ class SimulatedPair:
 
 
 def simulate_pair(
-    kind: Kind, shape: Shape, rng: np.random.Generator, *, um_per_px: float = 0.5, split_angle: float = 0.0
+    kind: Kind, shape: Shape, rng: np.random.Generator, *, um_per_px: float = 0.5
 ) -> SimulatedPair:
     """Grow a mosaic of this kind and image it in both modalities.
 
     Args:
         kind: One of `KINDS`, or your own.
         shape: Rows, columns.
-        split_angle: From a cone's dark side to its bright side, in radians from the x axis.
     """
-    mosaic = grow_mosaic(kind, shape, um_per_px, rng)
+    return image_mosaic(grow_mosaic(kind, shape, um_per_px, rng), kind, rng)
+
+
+def image_mosaic(mosaic: Mosaic, kind: Kind, rng: np.random.Generator) -> SimulatedPair:
+    """Image a given mosaic in both modalities, with the reflectance and image quality of `kind`."""
+    shape = mosaic.shape
     shadows = vessels(shape, rng)
     no_confocal, no_split = _blank_regions(shape, rng.uniform(*kind.blank), rng)
     confocal = confocal_image(
@@ -43,7 +47,7 @@ def simulate_pair(
         visible=1 - no_confocal,
     )
     clutter = log_uniform(rng, *kind.split_clutter)
-    split = split_image(mosaic, rng, clutter=clutter, angle=split_angle, vessels=shadows, visible=1 - no_split)
+    split = split_image(mosaic, rng, clutter=clutter, vessels=shadows, visible=1 - no_split)
     inside = ((mosaic.cones >= 0) & (mosaic.cones <= np.array(shape[::-1]) - 1)).all(axis=1)
     return SimulatedPair({"confocal": to_bytes(confocal), "split": to_bytes(split)}, mosaic.cones[inside])
 

@@ -31,7 +31,7 @@ def confocal_image(
     level = float(cells.mean()) + 0.03
     roughness = rng.uniform(0.08, 0.25) + rng.uniform(0, 0.25) * np.maximum(1 - glow / level, 0.5 * dark)
     speckle = np.exp(roughness * smooth_noise(shape, rng.uniform(1.2, 2.6), rng))
-    image = cells + (rng.uniform(0.1, 0.9) * glow + log_uniform(rng, 0.2, 0.8) * level) * speckle
+    image = cells + (log_uniform(rng, 0.04, 0.6) * glow + log_uniform(rng, 0.1, 0.6) * level) * speckle
     image *= np.exp(rng.uniform(0.05, 0.35) * smooth_noise(shape, log_uniform(rng, 10, 40), rng))
     image = smear(image * (1 - rng.uniform(0.3, 0.8) * vessels), rng.uniform(0.35, 0.65), rng)
     image /= image.mean()
@@ -44,8 +44,8 @@ def confocal_image(
 def _cones(mosaic: Mosaic, dark: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """`dark` is, at each pixel, the chance that a cone there reflects next to nothing."""
     count = len(mosaic.cones)
-    sigma_px = min(rng.uniform(0.45, 0.64) * mosaic.radius_px, rng.uniform(1.9, 2.6) + 0.06 * mosaic.radius_px)
-    heights = rng.lognormal(0, rng.uniform(0.2, 0.55), count)
+    sigma_px = min(rng.uniform(0.42, 0.6) * mosaic.radius_px, rng.uniform(1.9, 2.6) + 0.06 * mosaic.radius_px)
+    heights = rng.lognormal(0, rng.uniform(0.2, 0.5), count)
     heights[rng.random(count) < sample(dark, mosaic.cones)] *= log_uniform(rng, 0.01, 0.12)
     # The outer segment's reflection lies a little off the inner segment's centre.
     centres = mosaic.cones + rng.normal(0, 0.07 * mosaic.radius_px, (count, 2))

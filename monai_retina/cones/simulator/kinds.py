@@ -27,7 +27,7 @@ class Kind:
     disorder: Range = (0.0, 0.35)
     lost_singly: Range = (0.0, 0.0)
     lost_in_patches: Range = (0.0, 0.0)
-    dark_cones: Range = (0.0, 0.0)
+    dark_cones: Range = (0.0, 0.02)
     rod_brightness: Range = (0.1, 0.7)
     look_alikes: Range = (0.0, 0.0)
     split_clutter: Range = (0.1, 0.4)

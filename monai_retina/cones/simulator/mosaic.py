@@ -1,6 +1,6 @@
 """Where the cells of a simulated retina lie."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -23,9 +23,9 @@ class Mosaic:
     cones: np.ndarray
     radius_px: float
     irregularity: float
-    rods: np.ndarray
-    rod_spacing_px: float
     look_alikes: np.ndarray
+    rods: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))
+    rod_spacing_px: float = 0.0
 
 
 def grow_mosaic(kind: Kind, shape: Shape, um_per_px: float, rng: np.random.Generator) -> Mosaic:
@@ -38,11 +38,22 @@ def grow_mosaic(kind: Kind, shape: Shape, um_per_px: float, rng: np.random.Gener
     lost = patches(shape, rng.uniform(*kind.lost_in_patches), rng.uniform(15, 45), rng)
     cells = cells[rng.random(len(cells)) >= np.maximum(sample(lost, cells), rng.uniform(*kind.lost_singly))]
     is_cone = rng.random(len(cells)) >= look_alike_share
-    rod_spacing_px = rng.uniform(2.3, 3.4) / um_per_px
-    rods = np.empty((0, 2))
-    if spacing_px > 1.7 * radius_px + 0.6 * rod_spacing_px:
-        rods = _rods_between(cells[is_cone], 0.75 * radius_px + 0.3 * rod_spacing_px, shape, rod_spacing_px, rng)
-    return Mosaic(shape, cells[is_cone], radius_px, 0.04 + 0.13 * disorder, rods, rod_spacing_px, cells[~is_cone])
+    mosaic = Mosaic(shape, cells[is_cone], radius_px, 0.04 + 0.11 * disorder, cells[~is_cone])
+    return add_rods(mosaic, spacing_px, um_per_px, rng)
+
+
+def add_rods(mosaic: Mosaic, cone_spacing_px: float, um_per_px: float, rng: np.random.Generator) -> Mosaic:
+    """Put rods between the cones, if their spacing leaves room. Rods at a cone's edge form a ring around it."""
+    spacing_px = rng.uniform(2.3, 3.4) / um_per_px
+    if cone_spacing_px < 1.7 * mosaic.radius_px + 0.6 * spacing_px:
+        return mosaic
+    rods = pack(mosaic.shape, spacing_px, spacing_px, rng)
+    if len(mosaic.cones):
+        clearance_px = 0.75 * mosaic.radius_px + 0.3 * spacing_px
+        distance, nearest = KDTree(mosaic.cones).query(rods)
+        centres, outward = mosaic.cones[nearest], np.maximum(clearance_px / distance, 1)[:, None]
+        rods = (centres + outward * (rods - centres))[distance > clearance_px - 0.35 * spacing_px]
+    return replace(mosaic, rods=rods, rod_spacing_px=spacing_px)
 
 
 def pack(shape: Shape, spacing_px: float, repulsion_px: float, rng: np.random.Generator) -> np.ndarray:
@@ -66,15 +77,3 @@ def pack(shape: Shape, spacing_px: float, repulsion_px: float, rng: np.random.Ge
                 points[:, axis] += np.bincount(first, push[axis], len(points))
                 points[:, axis] -= np.bincount(second, push[axis], len(points))
     return points - margin_px
-
-
-def _rods_between(
-    cones: np.ndarray, clearance_px: float, shape: Shape, spacing_px: float, rng: np.random.Generator
-) -> np.ndarray:
-    """Rods wherever there is no cone. Those at a cone's edge are pushed out to form a ring around it."""
-    rods = pack(shape, spacing_px, spacing_px, rng)
-    if len(cones) == 0:
-        return rods
-    distance, nearest = KDTree(cones).query(rods)
-    outward = np.maximum(clearance_px / distance, 1)[:, None]
-    return (cones[nearest] + outward * (rods - cones[nearest]))[distance > clearance_px - 0.35 * spacing_px]

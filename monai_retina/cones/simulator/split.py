@@ -13,29 +13,30 @@ from monai_retina.cones.simulator.textures import (
     smooth_noise,
     spots,
     stamp,
+    streaks,
     unit,
 )
 
 
 def split_image(
-    mosaic: Mosaic, rng: np.random.Generator, *, clutter: float, angle: float, vessels: np.ndarray, visible: np.ndarray
+    mosaic: Mosaic, rng: np.random.Generator, *, clutter: float, vessels: np.ndarray, visible: np.ndarray
 ) -> np.ndarray:
-    """Render the mosaic, from 0 to 1.
+    """Render the mosaic, from 0 to 1. Cones are bright on the right.
 
     Args:
         clutter: The standard deviation of texture and noise, where a typical cone's bright side is 1.
-        angle: From a cone's dark side to its bright side, in radians from the x axis.
         vessels: The thickness of vessels above the mosaic, 0 to 1.
         visible: Where cells show, 0 to 1.
     """
     shape, radius_px = mosaic.shape, mosaic.radius_px
+    angle = rng.normal(0, 0.08)
     cells = _domes(mosaic, angle, rng)
     rod_sigmas_px = np.full(len(mosaic.rods), 0.3 * mosaic.rod_spacing_px)
     rods = spots(shape, mosaic.rods, rod_sigmas_px, rng.lognormal(0, 0.4, len(mosaic.rods)))
     cells -= log_uniform(rng, 0.02, 0.25) * unit(slope(rods, angle))
     cells *= visible * (1 - 0.5 * vessels) * np.exp(rng.uniform(0.05, 0.3) * smooth_noise(shape, 25, rng))
     cells = smear(cells, max(radius_px * rng.uniform(0.07, 0.22), 0.5), rng)
-    image = cells + clutter * _clutter(shape, radius_px, angle, rng)
+    image = cells + clutter * split_clutter(shape, radius_px, angle, rng)
     image += log_uniform(rng, 0.3, 4) * clutter * smooth_noise(shape, log_uniform(rng, 12, 40), rng)
     image += rng.uniform(0, 25) * slope(vessels, angle)
     return np.clip(rng.uniform(0.42, 0.56) + rng.uniform(0.05, 0.14) * unit(image), 0, 1)
@@ -50,8 +51,8 @@ def _domes(mosaic: Mosaic, angle: float, rng: np.random.Generator) -> np.ndarray
     shear = per_point(rng.normal(0, spread, count))
     facing = angle + rng.normal(0, rng.uniform(0.05, 0.3), count)
     cos, sin = per_point(np.cos(facing) / radii_px), per_point(np.sin(facing) / radii_px)
-    lopsided = per_point(rng.normal(rng.normal(0, 0.1), rng.uniform(0.03, 0.2), count))
-    heights = rng.lognormal(0, rng.uniform(0.1, 0.35), count)
+    lopsided = per_point(rng.normal(rng.normal(0, 0.1), rng.uniform(0.03, 0.16), count))
+    heights = rng.lognormal(0, rng.uniform(0.08, 0.28), count)
     heights[len(mosaic.cones) :] *= 0.85
     edge, hollow = log_uniform(rng, 1.1, 4.5), max(rng.uniform(-0.5, 0.6), 0)
 
@@ -69,16 +70,17 @@ def _domes(mosaic: Mosaic, angle: float, rng: np.random.Generator) -> np.ndarray
     return domes - rng.uniform(0, 0.9) * blur(domes, 0.9 * mosaic.radius_px)
 
 
-def _clutter(shape: Shape, radius_px: float, angle: float, rng: np.random.Generator) -> np.ndarray:
-    """Detector noise, and the relief and mottle of other layers, in random proportions and of unit variance."""
+def split_clutter(shape: Shape, radius_px: float, angle: float, rng: np.random.Generator) -> np.ndarray:
+    """Detector noise, and other layers' relief, mottle and fibres, in random proportions and of unit variance."""
     relief = smooth_noise(shape, log_uniform(rng, 1.2, 1.5 + 1.2 * radius_px), rng)
     debris = np.maximum(smooth_noise(shape, log_uniform(rng, 1.2, 3), rng) - 1, 0)
     layers = [
-        (1.2, rng.standard_normal(shape, dtype=np.float32)),
+        (1.0, rng.standard_normal(shape, dtype=np.float32)),
         (1.0, smooth_noise(shape, rng.uniform(0.6, 1.4), rng)),
         (0.8, smooth_noise(shape, rng.uniform(2, 4), rng)),
         (1.0, smooth_noise(shape, rng.uniform(4, 9), rng)),
         (1.0, unit(slope(relief, angle))),
+        (0.9, streaks(shape, rng)),
         (0.5, unit(slope(blur(debris, 0.8), angle + np.pi * rng.integers(2)))),
     ]
     return unit(np.sum([weight * log_uniform(rng, 0.15, 1) * layer for weight, layer in layers], axis=0))

@@ -46,6 +46,16 @@ def smooth_noise(shape: Shape, sigma_px: float, rng: np.random.Generator) -> np.
     return cv2.resize(coarse, None, fx=step, fy=step, interpolation=cv2.INTER_CUBIC)[: shape[0], : shape[1]]
 
 
+def streaks(shape: Shape, rng: np.random.Generator) -> np.ndarray:
+    """Noise drawn out along one direction, like a layer of fibres, of unit variance."""
+    noise = smooth_noise(shape, 2, rng)
+    across = rng.uniform(0.5, 1.3)
+    turn = cv2.getRotationMatrix2D((0, 0), rng.uniform(0, 180), 1)
+    source = np.diag([across, across / rng.uniform(3, 8)]) @ turn
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(noise, source, shape[::-1], flags=flags, borderMode=cv2.BORDER_REFLECT)
+
+
 def patches(shape: Shape, share: float, sigma_px: float, rng: np.random.Generator) -> np.ndarray:
     """Soft-edged patches, 1 inside and 0 outside, that cover about `share` of the image."""
     if share <= 0:
@@ -67,7 +77,7 @@ def vessels(shape: Shape, rng: np.random.Generator) -> np.ndarray:
 
 def sample(image: np.ndarray, points: np.ndarray) -> np.ndarray:
     """The pixel nearest to each x, y point."""
-    x, y = np.clip(np.rint(points), 0, np.array(image.shape[::-1]) - 1).astype(int).T
+    x, y = np.clip(np.rint(points), 0, np.array(image.shape[1::-1]) - 1).astype(int).T
     return image[y, x]
 
 
