@@ -1,5 +1,34 @@
-"""The one exception that a user's mistake raises."""
+"""The one exception that a user's mistake raises, and how it reaches the terminal."""
+
+import sys
+from collections.abc import Callable
 
 
 class InputError(ValueError):
     """A problem that the user can mend. Its message names the file, the cause and the remedy."""
+
+
+def causes(error: BaseException | None) -> list[BaseException]:
+    """An exception and those it was raised from, outermost first. MONAI wraps whatever its components raise."""
+    return [] if error is None else [error, *causes(error.__cause__)]
+
+
+def explain(error: BaseException) -> str:
+    """The message of the user's mistake behind an exception, or else the name and message of its root."""
+    chain = causes(error)
+    mistake = next((cause for cause in chain if isinstance(cause, InputError)), None)
+    return str(mistake) if mistake else f"{type(chain[-1]).__name__}: {chain[-1]}"
+
+
+def exit_status(work: Callable[[], int]) -> int:
+    """Do the work. A user's mistake or a fault of the disk gives one message and status 2, without a traceback."""
+    try:
+        return work()
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 130
+    except Exception as error:
+        if not any(isinstance(cause, InputError | OSError) for cause in causes(error)):
+            raise
+        print(f"Error: {explain(error)}", file=sys.stderr)
+        return 2

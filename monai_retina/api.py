@@ -1,0 +1,62 @@
+"""Arrays in, points or masks out, for notebooks. The bundles' own configs do the work.
+
+>>> from monai_retina.api import ConeDetector
+>>> cones = ConeDetector()(split=image, um_per_px=0.5)  # doctest: +SKIP
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from monai_retina.files.arrays import acquisition_from_arrays
+from monai_retina.files.images import read_image
+from monai_retina.workflows.predictor import Predictor
+
+__all__ = ["ConeDetector", "LesionSegmenter", "read_image"]
+
+
+class _Model:
+    """Loads a bundle once, to be called on any number of acquisitions.
+
+    Args:
+        bundle: A shipped name or a folder. By default, the job's shipped network.
+        overlays: JSON files, or names of shipped ones, laid over the bundle's inference.json.
+        settings: Single keys of that config, such as `peak_threshold=0.4`.
+    """
+
+    _task: ClassVar[str]
+    _shipped: ClassVar[str]
+
+    def __init__(
+        self, bundle: str | Path | None = None, *, overlays: Sequence[str | Path] = (), **settings: Any
+    ) -> None:
+        self._predict = Predictor(bundle or self._shipped, overlays, settings, task=self._task)
+
+
+class ConeDetector(_Model):
+    """Finds cones. See `monai_retina.api` for an example."""
+
+    _task, _shipped = "cones", "cone_detection"
+
+    def __call__(self, *, um_per_px: float | None = None, **images: ArrayLike | None) -> NDArray[np.float64]:
+        """Rows of x (column), y (row) and score, 0-based, for images (H, W) named by modality: `confocal`, `split`."""
+        return self._predict(acquisition_from_arrays(images, um_per_px)).value
+
+
+class LesionSegmenter(_Model):
+    """Segments atrophy."""
+
+    _task, _shipped = "lesions", "lesion_network"
+
+    def __call__(
+        self, *, um_per_px: float | None = None, aligned: bool = False, **images: ArrayLike | None
+    ) -> NDArray[np.bool_]:
+        """A mask for images named by modality, such as `ir` and `af`.
+
+        The mask and `um_per_px` belong to the IR image if there is one. Unless the pair is `aligned` already, AF is
+        aligned to it first, and a doubtful alignment raises `InputError`.
+        """
+        return self._predict(acquisition_from_arrays(images, um_per_px, aligned=aligned)).value

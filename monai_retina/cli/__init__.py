@@ -1,0 +1,13 @@
+"""The `monai-retina` command. It parses arguments and calls down, importing only what the command needs."""
+
+from collections.abc import Sequence
+
+from monai_retina.cli.parser import build_parser
+from monai_retina.errors import exit_status
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command. The status is 0 when every row succeeded, 1 when some failed, and 2 when nothing could start."""
+    options = vars(build_parser().parse_args(argv))
+    action = options.pop("action")
+    return exit_status(lambda: action(**options))

@@ -1,0 +1,59 @@
+"""The grid that detection works on: an image without its black margin, at the scale that the network learned."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from monai_retina.errors import InputError
+
+MAX_WORKING_PIXELS = 400_000_000
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A box of the file, (x, y, width, height), resized to `size`, (width, height)."""
+
+    box: tuple[int, int, int, int]
+    size: tuple[int, int]
+
+    def resample(self, image: np.ndarray) -> np.ndarray:
+        """An image or a boolean mask of the file, on this grid."""
+        x, y, width, height = self.box
+        image = image[y : y + height, x : x + width]
+        if self.size == (width, height):
+            return image
+        if image.dtype == bool:
+            return cv2.resize(image.view(np.uint8), self.size, interpolation=cv2.INTER_NEAREST_EXACT).view(bool)
+        return cv2.resize(image, self.size, interpolation=cv2.INTER_AREA if self.size[0] < width else cv2.INTER_CUBIC)
+
+    def from_file(self, points: np.ndarray) -> np.ndarray:
+        return (points - self.box[:2] + 0.5) * self._zoom - 0.5
+
+    def to_file(self, points: np.ndarray) -> np.ndarray:
+        inside = np.clip((points + 0.5) / self._zoom - 0.5, 0, np.subtract(self.box[2:], 1))
+        return inside + self.box[:2]
+
+    @property
+    def _zoom(self) -> np.ndarray:
+        return np.divide(self.size, self.box[2:])
+
+
+def working_grid(
+    imaged: np.ndarray, um_per_px: float | None, *, working_um_per_px: float | None, kept_um_per_px: Sequence[float]
+) -> Grid:
+    """The box around `imaged`, resized to the working scale unless its own is unknown or in the kept range."""
+    x, y, width, height = cv2.boundingRect(imaged.view(np.uint8))
+    if width == 0:
+        height, width = imaged.shape
+    zoom = 1.0
+    if um_per_px and working_um_per_px and not kept_um_per_px[0] <= um_per_px <= kept_um_per_px[1]:
+        zoom = um_per_px / working_um_per_px
+    size = (max(round(width * zoom), 1), max(round(height * zoom), 1))
+    if size[0] * size[1] > MAX_WORKING_PIXELS:
+        raise InputError(
+            f"At {um_per_px} µm/px the image would be enlarged to {size[0]} × {size[1]} pixels, past the limit of "
+            f"{MAX_WORKING_PIXELS:,}. Check um_per_px, or cut the montage into parts."
+        )
+    return Grid((x, y, width, height), size)

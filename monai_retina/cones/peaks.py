@@ -1,0 +1,68 @@
+"""From marks to heat maps, and from heat maps to cones."""
+
+import cv2
+import numpy as np
+
+
+def smooth(heat: np.ndarray, sigma_px: float) -> np.ndarray:
+    return cv2.GaussianBlur(heat, (2 * int(np.ceil(2 * sigma_px)) + 1,) * 2, sigma_px) if sigma_px > 0 else heat
+
+
+def find_peaks(heat: np.ndarray, *, threshold: float) -> np.ndarray:
+    """Local maxima above a threshold, as rows of x, y and height. A parabola along each axis places them."""
+    height, width = heat.shape
+    y, x = np.divmod(np.flatnonzero(heat >= cv2.max(cv2.dilate(heat, np.ones((3, 3), np.uint8)), threshold)), width)
+
+    def beside(dx: int, dy: int) -> np.ndarray:
+        inside = (x + dx >= 0) & (x + dx < width) & (y + dy >= 0) & (y + dy < height)
+        return np.where(inside, heat[np.clip(y + dy, 0, height - 1), np.clip(x + dx, 0, width - 1)], np.nan)
+
+    top, left, above = heat[y, x].astype(float), beside(-1, 0), beside(0, -1)
+    # Of equal neighbours only the first in reading order counts, so that a flat top is one cone.
+    first = (top != left) & (top != above) & (top != beside(-1, -1)) & (top != beside(1, -1))
+    return np.column_stack([x + _vertex(left, top, beside(1, 0)), y + _vertex(above, top, beside(0, 1)), top])[first]
+
+
+def _vertex(before: np.ndarray, top: np.ndarray, after: np.ndarray) -> np.ndarray:
+    bend = 2 * top - before - after
+    return np.divide(after - before, 2 * bend, out=np.zeros_like(top), where=bend > 0)
+
+
+def extended_maxima(probability: np.ndarray, *, height: float, threshold: float) -> np.ndarray:
+    """The detection rule of Cunefare et al. (2017), as rows of x, y and peak probability.
+
+    Regions are the maxima that remain when all of less than `height` are levelled. Each whose peak exceeds
+    `threshold` gives a cone at its centre.
+    """
+    from scipy import ndimage
+    from skimage.morphology import local_maxima, reconstruction
+
+    levelled = reconstruction(probability - height, probability) if height > 0 else probability
+    count, regions, _, centres = cv2.connectedComponentsWithStats(local_maxima(levelled).view(np.uint8))
+    inside = regions > 0
+    peaks = ndimage.maximum(probability[inside], regions[inside], np.arange(1, count)) if count > 1 else []
+    found = np.column_stack([centres[1:], peaks])
+    return found[found[:, 2] > threshold]
+
+
+def mark_sigmas(points: np.ndarray, *, share: float, limits_px: tuple[float, float]) -> np.ndarray:
+    """Each mark's heat-map width: a share of the mean distance to its three nearest neighbours."""
+    from scipy.spatial import KDTree
+
+    if len(points) < 4:
+        return np.full(len(points), limits_px[1])
+    return np.clip(share * KDTree(points).query(points, k=4)[0][:, 1:].mean(axis=1), *limits_px)
+
+
+def heat_map(points: np.ndarray, sigmas_px: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """A Gaussian of height 1 on each point; where they overlap, the greater."""
+    heat = np.zeros(shape[0] * shape[1], np.float32)
+    if len(points):
+        reach = int(np.ceil(3 * sigmas_px.max()))
+        pixels = np.rint(points).astype(int)[:, :, None] + np.arange(-reach, reach + 1)
+        bells = np.exp(-0.5 * ((pixels - points[:, :, None]) / sigmas_px[:, None, None]) ** 2).astype(np.float32)
+        inside = np.clip(pixels, 0, np.array([[shape[1] - 1], [shape[0] - 1]]))
+        bells *= pixels == inside
+        index = inside[:, 1, :, None] * shape[1] + inside[:, 0, None, :]
+        np.maximum.at(heat, index.ravel(), (bells[:, 1, :, None] * bells[:, 0, None, :]).ravel())
+    return heat.reshape(shape)

@@ -1,0 +1,18 @@
+"""Dictionary transforms for cone detection, under the names that configs use."""
+
+from monai_retina.parts.cones.augmentation import HeatMapd, RandDegraded, RandNoiseModalityd, RandViewd
+from monai_retina.parts.cones.postprocessing import ExtendedMaximad, FindPeaksd, Smoothd, ToFilePointsd
+from monai_retina.parts.cones.preprocessing import NormaliseContrastd, ToWorkingGridd
+
+__all__ = [
+    "ExtendedMaximad",
+    "FindPeaksd",
+    "HeatMapd",
+    "NormaliseContrastd",
+    "RandDegraded",
+    "RandNoiseModalityd",
+    "RandViewd",
+    "Smoothd",
+    "ToFilePointsd",
+    "ToWorkingGridd",
+]

@@ -1,0 +1,102 @@
+"""From a labelled case to random training crops and their heat maps."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from monai.transforms import RandomizableTransform, Transform
+
+from monai_retina.cones.augment import degrade, noise_image, random_view
+from monai_retina.cones.peaks import heat_map, mark_sigmas
+from monai_retina.parts.cases import Case
+
+
+class RandViewd(RandomizableTransform):
+    """Cut a mirrored, turned and zoomed square from `image`, `valid`, `labelled` and `truth`, around a labelled pixel.
+
+    Mirroring and turning teach both polarities and both axes of the split detector.
+    """
+
+    def __init__(self, size: int = 96, zoom: Sequence[float] = (0.8, 1.3), turn_deg: float = 10.0) -> None:
+        super().__init__()
+        self.size = size
+        self.log_zoom = np.log(zoom)
+        self.turn_deg = turn_deg
+
+    def __call__(self, data: Case) -> Case:
+        labelled = data["labelled"]
+        y, x = self.R.randint(0, labelled.shape, (256, 2)).T
+        pick = labelled[y, x].argmax()
+        zoom = float(np.exp(self.R.uniform(*self.log_zoom)))
+        centre = np.array([x[pick], y[pick]])
+        view = random_view(self.R, labelled.shape, centre, size=self.size, zoom=zoom, turn_deg=self.turn_deg)
+        size = (self.size, self.size)
+
+        def cut(mask: np.ndarray) -> np.ndarray:
+            return cv2.warpAffine(mask.view(np.uint8), view, size, flags=cv2.INTER_NEAREST).view(bool)
+
+        valid = np.stack([cut(mask) for mask in data["valid"]])
+        image = np.zeros(valid.shape, np.float32)
+        for channel in np.flatnonzero(valid.any(axis=(1, 2))):
+            image[channel] = cv2.warpAffine(
+                data["image"][channel], view, size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
+            )
+        truth = data["truth"] @ view[:, :2].T + view[:, 2]
+        near = (np.abs(truth - self.size / 2) < self.size / 2 + 16).all(axis=1)
+        return {**data, "image": image * valid, "valid": valid, "labelled": cut(labelled), "truth": truth[near]}
+
+
+class RandDegraded(RandomizableTransform):
+    """With probability `prob` for each modality, change its gamma, blur it and add noise."""
+
+    def __init__(self, prob: float = 0.5, blur_px: float = 1.0, noise: float = 0.5) -> None:
+        super().__init__(prob)
+        self.blur_px = blur_px
+        self.noise = noise
+
+    def __call__(self, data: Case) -> Case:
+        image = data["image"].copy()
+        for channel, valid in enumerate(data["valid"]):
+            if valid.any() and self.R.rand() < self.prob:
+                image[channel] = degrade(self.R, image[channel], blur_px=self.blur_px, noise=self.noise)
+        return {**data, "image": image}
+
+
+class RandNoiseModalityd(RandomizableTransform):
+    """Teach that noise holds no cones.
+
+    With probability `prob` one modality of a pair becomes blurred noise, so the other must decide. With
+    probability `blank_prob` all do, and the marks go.
+    """
+
+    def __init__(self, prob: float = 0.1, blank_prob: float = 0.05, max_blur_px: float = 6.0) -> None:
+        super().__init__(prob)
+        self.blank_prob = blank_prob
+        self.max_blur_px = max_blur_px
+
+    def __call__(self, data: Case) -> Case:
+        present = np.flatnonzero(data["valid"].any(axis=(1, 2)))
+        draw = self.R.rand()
+        if draw < self.blank_prob:
+            data = {**data, "truth": data["truth"][:0]}
+        elif draw < self.blank_prob + self.prob and len(present) > 1:
+            present = self.R.choice(present, 1)
+        else:
+            return data
+        image = data["image"].copy()
+        for channel in present:
+            image[channel] = 0.5 + 0.1 * noise_image(self.R, image.shape[1:], self.max_blur_px * self.R.rand() ** 2)
+        return {**data, "image": image}
+
+
+class HeatMapd(Transform):
+    """Add `target`: a Gaussian on each mark, as wide as `share` of the local spacing, and -1 where not `labelled`."""
+
+    def __init__(self, share: float = 0.2, sigma_px: Sequence[float] = (1.0, 3.5)) -> None:
+        self.share = share
+        self.limits_px = (sigma_px[0], sigma_px[1])
+
+    def __call__(self, data: Case) -> Case:
+        sigmas = mark_sigmas(data["truth"], share=self.share, limits_px=self.limits_px)
+        heat = heat_map(data["truth"], sigmas, data["labelled"].shape)
+        return {**data, "target": np.where(data["labelled"], heat, np.float32(-1))[None]}

@@ -1,0 +1,82 @@
+"""Staging a bundle for the model zoo: a clean folder that runs without this package installed, and its zip."""
+
+import importlib.metadata
+import re
+import shutil
+import tempfile
+from pathlib import Path
+
+from monai_retina.errors import InputError
+from monai_retina.files.output import atomic_path, claim_output, write_json, write_text
+from monai_retina.shipped import PACKAGE
+from monai_retina.workflows.config import Config, read_config
+from monai_retina.workflows.fitting import WEIGHTS_FILE
+from monai_retina.workflows.model_card import study_scores
+from monai_retina.workflows.seen import SEEN_FILE
+from monai_retina.workflows.settings import CONFIG_NAMES
+from monai_retina.workflows.trained_bundle import kept_configs, swap_in
+
+_COPIED = ("LICENSE", "configs/logging.conf", "docs/README.md", "docs/parent.md", WEIGHTS_FILE, SEEN_FILE)
+_NAMES = ("LICENSE", "CHANGELOG.md", "requirements.txt", PACKAGE.name, "docs", "configs", "models")
+_LOCAL_PATH = re.compile(r"""["'](/[^/"'\s]+/|~/|[A-Za-z]:(\\\\|/))[^"']*""")
+
+
+def export_bundle(config: Config, out: Path, *, scores: Path | None = None, overwrite: bool = False) -> int:
+    """Write the bundle of an inference config. Files are taken by name, so a run's images, ids and logs stay behind.
+
+    Args:
+        config: The bundle's inference.json, with any overlays.
+        out: Becomes the bundle. Its zip lies beside it.
+        scores: A `scores.csv` from `evaluate` or `cross-validate`, whose summary goes on the model card.
+        overwrite: Replace an earlier export.
+    """
+    out = out.resolve()
+    archive = out.with_name(f"{out.name}.zip")
+    if config.root == out or PACKAGE in (out, *out.parents, out / PACKAGE.name):
+        raise InputError(f"Exporting into {out} would replace the bundle or the package itself. Choose another folder.")
+    trained = (config.root / WEIGHTS_FILE).is_file()
+    config["network" if trained else "network_def"]
+    claim_output(out.parent, [archive.name], overwrite=overwrite)
+    claim_output(out, _NAMES, overwrite=overwrite)
+    with tempfile.TemporaryDirectory(prefix=".partial", dir=out) as folder:
+        stage = Path(folder) / out.name
+        _stage(config, stage, scores)
+        with atomic_path(archive) as partial:
+            Path(shutil.make_archive(str(stage), "zip", folder, out.name)).replace(partial)
+        swap_in(stage, out, _NAMES)
+    print(f"Exported {'' if trained else 'the untrained bundle to '}{out} and {archive.name}")
+    return 0
+
+
+def _stage(config: Config, stage: Path, scores: Path | None) -> None:
+    left_out = shutil.ignore_patterns("__pycache__", "bundles", "configs")
+    shutil.copytree(PACKAGE, stage / PACKAGE.name, ignore=left_out)
+    for name in _COPIED:
+        (stage / name).parent.mkdir(exist_ok=True)
+        if (config.root / name).is_file():
+            shutil.copyfile(config.root / name, stage / name)
+    files = {name: read_config(config.root, name) for name in CONFIG_NAMES} | kept_configs(config)
+    for name, content in files.items():
+        path = stage / "configs" / f"{name}.json"
+        write_json(path, content)
+        if found := _LOCAL_PATH.search(path.read_text(encoding="utf-8")):
+            raise InputError(f"{name}.json holds the local path {found[0][1:]}. Remove it before sharing the bundle.")
+    metadata = read_config(config.root, "metadata")
+    versions = _requirements()
+    core = {"monai": "monai_version", "torch": "pytorch_version", "numpy": "numpy_version"}
+    metadata |= {key: versions[name] for name, key in core.items()}
+    metadata["required_packages_version"] = {name: version for name, version in versions.items() if name not in core}
+    if scores is not None:
+        page = stage / "docs" / "README.md"
+        write_text(page, f"{page.read_text(encoding='utf-8')}\n{study_scores(scores, config['task'].score_columns)}")
+    write_json(stage / "configs" / "metadata.json", metadata)
+    write_text(stage / "requirements.txt", "".join(f"{name}=={version}\n" for name, version in versions.items()))
+    changes = "".join(f"\n## {version}\n\n{change}\n" for version, change in metadata["changelog"].items())
+    write_text(stage / "CHANGELOG.md", f"# Changelog\n{changes}")
+
+
+def _requirements() -> dict[str, str]:
+    """The installed version of each library that the package needs, without a build tag such as +cpu."""
+    lines = [line for line in importlib.metadata.requires("monai-retina") or [] if "extra ==" not in line]
+    names = [re.split(r"[^\w.-]", line)[0] for line in lines]
+    return {name: importlib.metadata.version(name).partition("+")[0] for name in names}

@@ -1,0 +1,93 @@
+"""The way in from `python -m monai.bundle run`, and from the command line, which runs the same configs."""
+
+import inspect
+import logging
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from monai.bundle import ConfigWorkflow
+
+from monai_retina.errors import InputError, exit_status, explain
+from monai_retina.shipped import find_bundle, find_overlay
+from monai_retina.workflows.config import Config
+from monai_retina.workflows.prediction import run_prediction
+from monai_retina.workflows.settings import checked_config
+from monai_retina.workflows.study import run_study
+from monai_retina.workflows.training import run_training
+
+
+def bundle_root() -> Path:
+    """The folder of the bundle whose config is running, whatever the working directory."""
+    return _running_workflow().config_root_path.resolve().parent
+
+
+def predict() -> None:
+    _launch(run_prediction)
+
+
+def evaluate() -> None:
+    _launch(lambda config: run_prediction(config, score=True))
+
+
+def train() -> None:
+    _launch(run_training)
+
+
+def cross_validate() -> None:
+    _launch(run_study)
+
+
+def run_bundle(
+    bundle: str | Path, configs: Sequence[str], overlays: Sequence[str | Path], overrides: Mapping[str, Any]
+) -> int:
+    """Do what `python -m monai.bundle run` does with these configs, and return its exit status."""
+    try:
+        _open_workflow(bundle, configs, overlays, overrides).run()
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    return 0
+
+
+def open_config(bundle: str | Path, overlays: Sequence[str | Path], overrides: Mapping[str, Any]) -> Config:
+    """A bundle's checked inference config."""
+    return _config_of(_open_workflow(bundle, ["inference"], overlays, overrides))
+
+
+def _open_workflow(
+    bundle: str | Path, configs: Sequence[str], overlays: Sequence[str | Path], overrides: Mapping[str, Any]
+) -> ConfigWorkflow:
+    """MONAI's workflow for some of a bundle's configs, with overlay files and then single settings laid over them."""
+    root = find_bundle(bundle)
+    files = [str(root / "configs" / f"{name}.json") for name in configs] + [str(find_overlay(o)) for o in overlays]
+    logging.getLogger("monai.bundle.workflows").setLevel(logging.ERROR)
+    try:
+        workflow = ConfigWorkflow(files, logging_file=False, workflow_type=None)
+        workflow.parser.update({"bundle_root": root, **overrides})
+        workflow.initialize()
+    except (KeyError, IndexError, ValueError) as error:
+        raise InputError(f"An overlay or a setting does not fit the bundle {root.name}. {explain(error)}") from error
+    return workflow
+
+
+def _config_of(workflow: ConfigWorkflow) -> Config:
+    return checked_config(workflow.parser.get(), Path(workflow.parser.get_parsed_content("bundle_root")))
+
+
+def _launch(work: Callable[[Config], int]) -> None:
+    # Ignite logs every exception that passes through an engine, which would repeat our message.
+    logging.getLogger("ignite").setLevel(logging.CRITICAL)
+    status = exit_status(lambda: work(_config_of(_running_workflow())))
+    if status:
+        sys.exit(status)
+
+
+def _running_workflow() -> ConfigWorkflow:
+    """MONAI hands an expression neither its config nor its path, so find the workflow among the callers."""
+    frame = inspect.currentframe()
+    while frame is not None:
+        if isinstance(frame.f_locals.get("self"), ConfigWorkflow):
+            return frame.f_locals["self"]
+        frame = frame.f_back
+    raise InputError("The bundle's folder is unknown outside `monai.bundle run`. Pass --bundle_root FOLDER.")

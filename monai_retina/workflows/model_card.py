@@ -1,0 +1,60 @@
+"""The page that describes a trained bundle. It holds counts and scores, never an id, a subject or a path."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from monai_retina.errors import InputError
+from monai_retina.files.tables import read_table
+from monai_retina.statistics import study_summary
+
+
+def model_card(metadata: Mapping[str, Any]) -> str:
+    training = metadata["training"]
+    facts = [
+        f"Task: {metadata['task']}",
+        f"Input: {metadata['network_data_format']['inputs']['image']['modality']}",
+        f"Data: {metadata['data_source']}",
+        *(f"`{name}`: {value}" for name, value in training["thresholds"].items()),
+        *(f"Share of the fusion layer, {name}: {share:.1%}" for name, share in training["fusion_shares"].items()),
+        *training["notes"],
+    ]
+    if training["fine_tuned_from"]:
+        facts.append("The data, credits and terms in [parent.md](parent.md) apply to these weights too.")
+    if training["tune_dice"] is None:
+        scores = "No image was set aside, so training measured no score."
+    else:
+        scores = (
+            f"Mean Dice on the tuning images is {training['tune_dice']:.4f}. They chose the thresholds, so this "
+            "figure is optimistic."
+        )
+    return "\n".join(
+        [
+            f"# {metadata['name']}\n\n{metadata['description']} For research use only.\n",
+            *(f"- {fact}" for fact in facts),
+            "\n## Use\n",
+            "    python -m monai.bundle run --config_file BUNDLE/configs/inference.json "
+            "--manifest manifest.csv --output_dir out\n",
+            "A bundle's config is a program: run only bundles that you trust.\n",
+            f"## Scores\n\n{scores}\n",
+        ]
+    )
+
+
+def study_scores(path: Path, columns: Sequence[str]) -> str:
+    """A card's section that sums up a scores.csv of one method."""
+    rows = read_table(path).records()
+    if not rows or not {"subject", "method", *columns} <= rows[0].keys() or len({row["method"] for row in rows}) > 1:
+        raise InputError(f"{path} is not this task's scores.csv for one method. Give evaluate's or cross-validate's.")
+    subjects = [row["subject"] for row in rows]
+    simulated = " The images are simulated." if any(row.get("simulated") for row in rows) else ""
+    lines = [
+        "## Scores supplied by the bundle's author\n",
+        f"{len(rows)} images of {len(set(subjects))} subjects.{simulated}\n",
+        "| Score | Mean | SD | 95% interval over subjects |",
+        "|---|---|---|---|",
+    ]
+    for column in columns:
+        summary = study_summary([float(row[column] or "nan") for row in rows], subjects, bounds=(0, 1))
+        lines.append("| {} | {mean:.4f} | {sd:.4f} | {ci_low:.4f} to {ci_high:.4f} |".format(column, **summary))
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,34 @@
+"""A loaded bundle, for acquisitions that are already in memory."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from monai_retina.errors import InputError, causes, explain
+from monai_retina.files.acquisition import Acquisition
+from monai_retina.parts.engines import infer
+from monai_retina.tasks import Prediction
+from monai_retina.workflows.launch import open_config
+
+
+class Predictor:
+    """Applies the preprocessing, network and postprocessing of a bundle's inference.json."""
+
+    def __init__(
+        self, bundle: str | Path, overlays: Sequence[str | Path], overrides: Mapping[str, Any], *, task: str
+    ) -> None:
+        config = open_config(bundle, overlays, overrides)
+        if config["task"].name != task:
+            raise InputError(f"The bundle {config.root.name} finds {config['task'].name}. Use one that finds {task}.")
+        self._preprocessing = config["preprocessing"]
+        self._inference = (config["network"], config["inferer"], config["device"])
+        self._postprocessing = config["postprocessing"]
+
+    def __call__(self, acquisition: Acquisition) -> Prediction:
+        try:
+            case = self._preprocessing({"acquisition": acquisition})
+            return self._postprocessing(infer(case, *self._inference))["prediction"]
+        except RuntimeError as error:
+            if any(isinstance(cause, InputError) for cause in causes(error)):
+                raise InputError(explain(error)) from error
+            raise

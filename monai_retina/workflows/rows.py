@@ -1,0 +1,99 @@
+"""Choosing the rows of a manifest for training, tuning and testing."""
+
+import random
+from collections.abc import Callable, Hashable, Sequence
+
+from monai_retina.errors import InputError
+from monai_retina.files.manifest import Row, read_manifest
+from monai_retina.reports.wording import count
+from monai_retina.workflows.config import Config
+
+MIN_IMAGES_TO_TUNE = 8
+MIN_SUBJECTS_TO_TUNE = 3
+
+
+def manifest_rows(config: Config) -> list[Row]:
+    """The manifest's rows, or those given directly in `rows`."""
+    if config.raw.get("rows"):
+        return list(config.raw["rows"])
+    if config["manifest"] is None:
+        raise InputError("No manifest was given. Add --manifest FILE.csv.")
+    return read_manifest(config["manifest"], config["modalities"])
+
+
+def labelled_rows(rows: Sequence[Row]) -> tuple[list[Row], list[str]]:
+    """The rows that have a label, and a note that counts the others."""
+    labelled = [row for row in rows if row.label is not None]
+    if not labelled:
+        raise InputError(f"No row of {rows[0].manifest} has a `label`. Fill in that column.")
+    skipped = len(rows) - len(labelled)
+    return labelled, [f"Skipped {count(skipped, 'row')} without a label."] if skipped else []
+
+
+def refuse_problems(problems: Sequence[str]) -> None:
+    if problems:
+        more = [f"... and {len(problems) - 20} more; `monai-retina check` lists all."] if len(problems) > 20 else []
+        head = f"Nothing was trained, because of {count(len(problems), 'bad row')}:"
+        raise InputError("\n".join([head, *problems[:20], *more]))
+
+
+def tuning_rows(rows: Sequence[Row], *, share: float, seed: int, subjects: Sequence[str] = ()) -> list[Row]:
+    """The rows to set aside for tuning: whole subjects, or images where subjects are few, or none of a few images.
+
+    Each modality is both tuned on and learned from wherever the rows allow it. `subjects` names the choice outright.
+    """
+    if subjects:
+        chosen = [row for row in rows if row.subject in subjects]
+        if {row.subject for row in chosen} != set(subjects) or len(chosen) == len(rows):
+            raise InputError(f"tune_subjects is {subjects}. Name some, but not all, of the labelled subjects.")
+        return chosen
+    if len(rows) < MIN_IMAGES_TO_TUNE or share <= 0:
+        return []
+    by_subject = len({row.subject for row in rows}) >= MIN_SUBJECTS_TO_TUNE
+    group = (lambda row: row.subject) if by_subject else (lambda row: row.id)
+    having = [
+        {group(row) for row in rows if name in row.images} for name in sorted({n for r in rows for n in r.images})
+    ]
+    order = sorted(set().union(*having))
+    random.Random(seed).shuffle(order)
+    aside: set[str] = set()
+    for members in having:
+        for name in order:
+            wanted = name in members and len(aside & members) < max(1, round(share * len(members)))
+            if wanted and all(others - aside - {name} for others in having):
+                aside.add(name)
+    return [row for row in rows if group(row) in aside]
+
+
+def make_folds(rows: Sequence[Row], *, by: str, folds: int, seed: int) -> list[list[Row]]:
+    """Each fold's test rows: one subject or eye each, or with `folds`, that many groups of about equal size."""
+    groups: dict[Hashable, list[Row]] = {}
+    key = _group_key(rows, by)
+    for row in rows:
+        groups.setdefault(key(row), []).append(row)
+    if len(groups) < max(folds, 2) or folds == 1:
+        raise InputError(
+            f"Cannot make {folds or 'leave-one-out'} folds from {count(len(groups), by)}. "
+            f"A study needs at least 2 folds, and a labelled {by} for each."
+        )
+    members = [groups[name] for name in sorted(groups, key=str)]
+    if not folds:
+        return members
+    random.Random(seed).shuffle(members)
+    tests: list[list[Row]] = [[] for _ in range(folds)]
+    for group in sorted(members, key=len, reverse=True):
+        min(tests, key=len).extend(group)
+    return tests
+
+
+def _group_key(rows: Sequence[Row], by: str) -> Callable[[Row], Hashable]:
+    if by not in ("subject", "eye"):
+        raise InputError(f"`by` is '{by}'. Use subject or eye.")
+    for row in rows:
+        for column in dict.fromkeys(["subject", by]):
+            if not getattr(row, column):
+                raise row.error(
+                    f"it has no `{column}`. Cross-validation by {by} needs that column in every labelled row, "
+                    f"to keep a {by}'s images out of its own training."
+                )
+    return (lambda row: row.subject) if by == "subject" else (lambda row: (row.subject, row.eye))

@@ -1,0 +1,82 @@
+"""A study in MLflow: one parent run, and exactly one finished child for each fold."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from statistics import fmean
+from typing import Any
+
+from monai_retina.reports import REPORT_NAME
+from monai_retina.results import overlay_path, score_rows
+from monai_retina.statistics import study_summary
+from monai_retina.workflows.config import Config
+from monai_retina.workflows.folds import Fold
+from monai_retina.workflows.tracking import Tracker
+
+_OVERLAYS_PER_FOLD = 50
+
+
+class StudyLog:
+    """A fold becomes a child run once its results are stored, so a resumed study logs what is missing and no more."""
+
+    def __init__(
+        self, tracker: Tracker, config: Config, study: str, *, method: str, modalities: Sequence[str], data: str
+    ) -> None:
+        self.tracker = tracker
+        self.config = config
+        self.task = config["task"]
+        self.study = study
+        self.method = method
+        self.modalities = modalities
+        self.data = data
+        runs = tracker.runs_of(study)
+        self.parent = next((run.info.run_id for run in runs if "fold" not in run.data.tags), "")
+        self.logged = {run.data.tags.get("fold") for run in runs if run.info.status == "FINISHED"}
+
+    @contextmanager
+    def running(self) -> Iterator["StudyLog"]:
+        with self.tracker.run(self.method, tags={"study": self.study}, resume=self.parent) as self.parent:
+            self._describe(self.parent)
+            yield self
+
+    def fold(self, fold: Fold) -> None:
+        if str(fold.number) in self.logged:
+            return
+        record, outcomes = fold.results()
+        subjects = ", ".join(dict.fromkeys(row.subject for row in fold.test))
+        tags = {"study": self.study, "fold": str(fold.number), "mlflow.parentRunId": self.parent}
+        with self.tracker.run(f"fold {fold.number}: {subjects[:60]}", tags=tags, started=record.started) as run:
+            self._describe(run)
+            self.tracker.log_fit(run, record, fold.folder)
+            table = score_rows(self.task, fold.test, outcomes, self.method)
+            means = {name: summary["mean"] for name, summary in self._summaries(table).items()}
+            self.tracker.log(run, params={"test_subject": subjects[:5000], "fold": fold.number}, metrics=means)
+            self.tracker.log_series(run, [{"image_dice": scores["dice"]} for scores in table])
+            self.tracker.log_table(run, table, "scores.csv")
+            overlays = [overlay_path(fold.out, outcome.id) for outcome in outcomes[:_OVERLAYS_PER_FOLD]]
+            self.tracker.log_files(run, [path for path in overlays if path.is_file()], "overlays")
+
+    def finish(self, folds: Sequence[Fold]) -> None:
+        records, tested = zip(*(fold.results() for fold in folds), strict=True)
+        outcomes = [outcome for part in tested for outcome in part]
+        table = score_rows(self.task, [row for fold in folds for row in fold.test], outcomes, self.method)
+        metrics = {"images": len(outcomes), "failed": sum(outcome.status != "ok" for outcome in outcomes)}
+        summaries = {
+            f"{name}_{key}": value for name, summary in self._summaries(table).items() for key, value in summary.items()
+        }
+        shares = {
+            f"fusion_share_{name}": fmean(values)
+            for name in self.modalities
+            if (values := [record.fusion_shares[name] for record in records if name in record.fusion_shares])
+        }
+        self.tracker.log(self.parent, metrics=metrics | summaries | shares)
+        self.tracker.log_files(self.parent, [folds[0].out / name for name in ("scores.csv", "folds.csv", REPORT_NAME)])
+
+    def _describe(self, run: str) -> None:
+        self.tracker.describe(run, self.config, method=self.method, modalities=self.modalities, data=self.data)
+
+    def _summaries(self, table: Sequence[Mapping[str, Any]]) -> dict[str, dict[str, float]]:
+        subjects = [scores["subject"] for scores in table]
+        return {
+            name: study_summary([scores[name] for scores in table], subjects, bounds=(0, 1))
+            for name in self.task.score_columns
+        }
