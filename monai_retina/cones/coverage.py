@@ -42,4 +42,4 @@ def _gaps(black: np.ndarray) -> np.ndarray:
     _, patches, stats, _ = cv2.connectedComponentsWithStats(wide, connectivity=4)
     is_gap = stats[:, cv2.CC_STAT_AREA] >= MIN_GAP_AREA_PX
     is_gap[0] = False
-    return is_gap[patches]
+    return is_gap[np.asarray(patches, np.int32)]

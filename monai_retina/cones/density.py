@@ -1,6 +1,7 @@
 """The cone density map, its peak and its centroid (Reiniger et al. 2021, as in ConeMapper)."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -101,6 +102,14 @@ def measure_density(density: DensityMap | None, um_per_px: float | None) -> dict
     peak = (density.peak_density / mm2, *density.peak.tolist(), int(density.peak_approximate))
     centroid = (density.centroid_density / mm2, *density.centroid.tolist())
     return dict(zip(columns + centroid_columns, peak + centroid, strict=True))
+
+
+def tabulate_density(density: DensityMap, um_per_px: float | None) -> Iterator[dict[str, float]]:
+    """Yield a table row for each of the map's nodes on the retina."""
+    known, mm2 = ~np.isnan(density.values), pixel_area_mm2(um_per_px)
+    columns = (density.nodes, density.values, density.approximate.astype(int))
+    for (x, y), value, approximate in zip(*(column[known].tolist() for column in columns), strict=True):
+        yield {"x": x, "y": y, "density_per_mm2": value / mm2, "cones_per_px": value, "approximate": approximate}
 
 
 def _step_px(mosaic: Mosaic) -> int:

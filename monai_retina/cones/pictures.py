@@ -40,7 +40,8 @@ def draw_cells(mosaic: Mosaic) -> np.ndarray:
     columns, rows = canvas.place(mosaic.points).T
     background = np.ones(canvas.rgb.shape[:2], np.uint8)
     background[rows, columns] = 0
-    _, cells = cv2.distanceTransformWithLabels(background, cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL)
+    _, labels = cv2.distanceTransformWithLabels(background, cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL)
+    cells = np.asarray(labels, np.int32)
     kinds = np.full(cells.max() + 1, len(CELL_LEGEND) - 1)
     kinds[cells[rows, columns][mosaic.bound]] = np.sign(mosaic.sides[mosaic.bound] - 6) + 1
     picture = np.array(list(CELL_LEGEND.values()), np.uint8)[kinds][cells]

@@ -8,6 +8,18 @@ import numpy as np
 
 from monai_retina.ratios import pixel_area_mm2, ratio
 
+SINGLE_COLUMNS = (
+    "lesion",
+    "x",
+    "y",
+    "area_px",
+    "area_mm2",
+    "perimeter_mm",
+    "circularity",
+    "foveal_distance_mm",
+    "at_edge",
+)
+
 
 @dataclass(frozen=True)
 class Components:

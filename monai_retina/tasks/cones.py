@@ -17,11 +17,10 @@ from monai_retina.errors import InputError
 from monai_retina.files.acquisition import Acquisition
 from monai_retina.files.images import write_image
 from monai_retina.files.manifest import Row
-from monai_retina.files.points import read_points, write_points
+from monai_retina.files.points import POINT_STYLES, POINT_SUFFIXES, read_points, write_points
 from monai_retina.tasks.regions import intersect, read_region, region_name
 from monai_retina.tasks.task import Prediction
 
-FILE_ENDINGS = {"csv": "cones.csv", "metricks": "coords.csv", "imagej": "imagej.csv", "napari": "napari.csv"}
 DECIMALS = 3
 PATCHY_PERCENT = 20
 
@@ -38,13 +37,15 @@ class Cones:
     main_measures: ClassVar[tuple[str, ...]] = ("cones", "bound_density_per_mm2", "unbound_density_per_mm2", "nnd_um")
 
     def __post_init__(self) -> None:
-        if self.point_format not in FILE_ENDINGS:
-            raise InputError(f"There is no point format {self.point_format!r}. Use one of {', '.join(FILE_ENDINGS)}.")
+        if self.point_format not in POINT_STYLES:
+            raise InputError(f"There is no point format {self.point_format!r}. Use one of {', '.join(POINT_STYLES)}.")
 
     def read_label(self, acquisition: Acquisition) -> np.ndarray:
         row = acquisition.row
         if row.label is None:
             raise row.error("the label cell is empty. Give a coordinate file.")
+        if row.label.suffix.lower() not in POINT_SUFFIXES:
+            raise row.error(f"the label {row.label} is no coordinate file. Save cone marks as CSV, with x and y.")
         return read_points(row.label, origin=row.origin, shape=acquisition.shape)
 
     def file_names(self, row_id: str) -> list[str]:
@@ -62,7 +63,7 @@ class Cones:
             write_image(region_path, self.region(acquisition, prediction))
             row = replace(row, roi=region_path.absolute())
         label = (out / names[self.point_format]).absolute()
-        return replace(row, label=label, label_on="", origin=int(self.point_format == "metricks"))
+        return replace(row, label=label, label_on="", origin=POINT_STYLES[self.point_format].origin)
 
     def read(self, acquisition: Acquisition, folder: Path) -> Prediction:
         points = read_points(folder / self.file_names(acquisition.row.id)[0], shape=acquisition.shape)
@@ -88,7 +89,7 @@ class Cones:
         mosaic = tessellate(points, region)
         in_region = int(inside(points, region).sum())
         limit = intersect(acquisition.roi, prediction.region)
-        wanted = len(points) if limit is None else int(inside(points, limit).sum())
+        wanted = int(inside(points, np.broadcast_to(True, region.shape) if limit is None else limit).sum())
         left_out = {"duplicate_cones": in_region - len(mosaic.points), "cones_off_retina": wanted - in_region}
         return measure_mosaic(mosaic, acquisition.um_per_px) | left_out, mosaic
 
@@ -120,11 +121,11 @@ class Cones:
         return ({"matched": GREEN, "missed": CYAN, "false": RED} if labelled else {"cone": YELLOW}) | REGION_LEGEND
 
     def _point_files(self, row_id: str) -> dict[str, str]:
-        return {style: f"{row_id}_{FILE_ENDINGS[style]}" for style in ("csv", self.point_format)}
+        return {style: row_id + POINT_STYLES[style].ending for style in ("csv", self.point_format)}
 
 
 def _as_saved(points: np.ndarray) -> np.ndarray:
-    """Round as the files do, so that a prediction and its saved copy have the very same scores and measures."""
+    """Round, so that a prediction and its saved copy have the very same scores and measures."""
     return points.astype(np.float64).round(DECIMALS)
 
 

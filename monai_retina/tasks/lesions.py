@@ -15,6 +15,7 @@ from monai_retina.field import fundus_field
 from monai_retina.files.acquisition import Acquisition
 from monai_retina.files.images import read_mask, write_image
 from monai_retina.files.manifest import Row
+from monai_retina.files.points import POINT_SUFFIXES
 from monai_retina.lesions.etdrs import sector_areas
 from monai_retina.lesions.measures import drop_small_lesions, measure_lesions
 from monai_retina.lesions.pictures import draw_etdrs_grid, draw_lesions
@@ -22,6 +23,8 @@ from monai_retina.lesions.scoring import pool_scores, score_masks
 from monai_retina.ratios import pixel_area_mm2
 from monai_retina.tasks.regions import intersect, read_predicted_mask, read_region, region_name
 from monai_retina.tasks.task import Prediction
+
+INVERTED_BORDER_SHARE = 0.9
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,16 @@ class Lesions:
         row = acquisition.row
         if row.label is None:
             raise row.error("the label cell is empty. Give a mask.")
-        return label_on_first(acquisition, read_mask(row.label))
+        if row.label.suffix.lower() in POINT_SUFFIXES:
+            raise row.error(f"the label {row.label} is a coordinate file, not a mask. Keep cones in another manifest.")
+        mask = read_mask(row.label)
+        border = np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]])
+        if row.roi is None and border.mean() > INVERTED_BORDER_SHARE and not mask.all():
+            raise row.error(
+                f"the mask {row.label} is white all round its edge, as if drawn black on white. "
+                "Save lesions white on black. If the lesion does fill the image, give the row a roi."
+            )
+        return label_on_first(acquisition, mask)
 
     def file_names(self, row_id: str) -> list[str]:
         return [f"{row_id}_mask.png", region_name(row_id)]
