@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from monai_retina.errors import InputError
-from monai_retina.field import blank_information_bar
+from monai_retina.field import blank_information_bar, information_bar_top
 from monai_retina.files.images import read_image, read_mask
 from monai_retina.files.row import Row
 from monai_retina.files.scale import ADAPTIVE_OPTICS, check_scale
@@ -79,12 +79,15 @@ def _load_roi(acquisition: Acquisition) -> None:
     if path is None:
         return
     roi = read_mask(path)
-    if _has_first(acquisition) and roi.shape != acquisition.shape:
+    if not _has_first(acquisition):
+        return
+    image, (height, width) = acquisition.images[acquisition.first], acquisition.shape
+    if roi.shape != (height, width) and roi.shape != (information_bar_top(image), width):
         raise InputError(
-            f"The roi {path} is {_size(roi)} pixels, but the {acquisition.first} image is "
-            f"{_size(acquisition.images[acquisition.first])}. Save the mask at that image's size."
+            f"The roi {path} is {_size(roi)} pixels, but the {acquisition.first} image is {_size(image)}. "
+            "Save the mask at that image's size."
         )
-    acquisition.roi = roi
+    acquisition.roi = np.pad(roi, ((0, height - len(roi)), (0, 0)))
 
 
 def _check_scale(acquisition: Acquisition) -> None:
@@ -93,14 +96,13 @@ def _check_scale(acquisition: Acquisition) -> None:
 
 
 def _check_pair(acquisition: Acquisition) -> None:
-    """Images that are taken to be in register must be of one size."""
-    row, images = acquisition.row, acquisition.images
-    names = [name for name in images if row.aligned or name in ADAPTIVE_OPTICS]
-    for name in names[1:]:
-        if images[name].shape[:2] != images[names[0]].shape[:2]:
-            sizes = " but ".join(f"{row.images[one]} is {_size(images[one])}" for one in (names[0], name))
-            remedy = "Empty the `aligned` cell." if row.aligned else "Use a simultaneous pair, cropped alike."
-            raise InputError(f"The {names[0]} and {name} images differ in size: {sizes}. {remedy}")
+    confocal, split = (acquisition.images.get(name) for name in ADAPTIVE_OPTICS)
+    if confocal is not None and split is not None and confocal.shape != split.shape:
+        paths = acquisition.row.images
+        raise InputError(
+            f"The confocal and split images differ in size: {paths['confocal']} is {_size(confocal)}, but "
+            f"{paths['split']} is {_size(split)}. Use a simultaneous pair, cropped alike."
+        )
 
 
 def _check_fovea(acquisition: Acquisition) -> None:

@@ -1,7 +1,7 @@
 """What a manifest's columns mean, however their names are spelt."""
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from monai_retina.files.formats import is_image_name
 from monai_retina.files.tables import Table, column_key
@@ -99,9 +99,13 @@ def image_columns(table: Table, names: list[str], modalities: Sequence[str]) -> 
     def holds_images(index: int) -> bool:
         return any(is_image_name(line.cells[index]) for line in table.rest if index < len(line.cells))
 
-    others = [
+    return in_modality_order(
         name
         for index, name in enumerate(names)
-        if name and name not in (*SETTING_COLUMNS, *MODALITIES) and (name in modalities or holds_images(index))
-    ]
-    return [name for name in MODALITIES if name in names] + others
+        if name not in ("", *SETTING_COLUMNS) and (name in (*MODALITIES, *modalities) or holds_images(index))
+    )
+
+
+def in_modality_order(modalities: Iterable[str]) -> list[str]:
+    """Our modalities in their fixed order, then the others as they came."""
+    return sorted(modalities, key=lambda name: MODALITIES.index(name) if name in MODALITIES else len(MODALITIES))

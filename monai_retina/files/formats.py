@@ -86,9 +86,11 @@ def decode(path: Path) -> Pixels:
 def _check_size(path: Path, height: int, width: int, *, frames: int) -> None:
     if frames > 1:
         raise InputError(f"{path} is a stack of {frames} images. Save the one that you mean as a file of its own.")
-    if not 0 < height * width <= MAX_PIXELS:
+    if not height * width:
+        raise InputError(f"{path} holds no pixels. Export it again.")
+    if height * width > MAX_PIXELS:
         raise InputError(
-            f"{path} is {width} × {height} pixels, and the limit is {MAX_PIXELS // 10**6} megapixels. Cut it into parts."
+            f"{path} is {width} × {height} pixels; the limit is {MAX_PIXELS // 10**6} megapixels. Cut it into parts."
         )
 
 

@@ -2,27 +2,59 @@
 
 import re
 import unicodedata
+from collections import Counter
+from dataclasses import replace
+
+from monai_retina.files.formats import image_stem
+from monai_retina.files.row import Row
 
 _MAX_BYTES = 180
 _FORBIDDEN = re.compile(r'[<>:"/\\|?*\x00-\x1f\x7f]')
 _RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\..*)?|\.*", re.IGNORECASE)
 
 
-def safe_id(text: str) -> str:
+def with_ids(rows: list[Row]) -> list[Row]:
+    """Give each row a safe, distinct id. Where the user's own is not, the row fails under a stand-in.
+
+    A row without an id takes its first image's name, after its folders where names repeat.
+    """
+    stems = Counter(_key(_stem(row)) for row in rows if not row.id)
+    line_of: dict[str, int] = {}
+    named = []
+    for row in rows:
+        wanted = row.id or _safe(_with_folders(row) if stems[_key(_stem(row))] > 1 else _stem(row))
+        row_id, problems = _safe(wanted), list(row.problems)
+        if row_id != wanted:
+            problems.append(f"The id '{wanted}' cannot name a file on every system. Use one such as '{row_id}'.")
+        elif _key(row_id) in line_of:
+            problems.append(
+                f"The id '{wanted}' is a duplicate of line {line_of[_key(row_id)]}'s. "
+                "Make the ids unique, by more than letter case."
+            )
+        while _key(row_id) in line_of:
+            row_id = f"{row_id}_{row.line}"
+        line_of[_key(row_id)] = row.line
+        named.append(replace(row, id=row_id, problems=tuple(problems)))
+    return named
+
+
+def _safe(text: str) -> str:
     """The text itself if it can name a file, else the nearest text that can."""
     name = _FORBIDDEN.sub("_", text).encode("utf-8", "replace")[:_MAX_BYTES].decode("utf-8", "ignore").strip()
     return f"_{name}" if _RESERVED.fullmatch(name) else name
 
 
-def id_key(row_id: str) -> str:
+def _key(row_id: str) -> str:
     """Equal for ids that Windows or macOS would take for the same file name."""
     return unicodedata.normalize("NFC", row_id).casefold()
 
 
-def unused_id(wanted: str, taken: set[str] | dict[str, int], number: int) -> str:
-    """`wanted`, or if its key is taken, `wanted` with the first free number from `number` up."""
-    row_id = wanted
-    while id_key(row_id) in taken:
-        row_id = f"{safe_id(wanted[:40])}_{number}"
-        number += 1
-    return row_id
+def _stem(row: Row) -> str:
+    return image_stem(next(iter(row.images.values()))) if row.images else f"line_{row.line}"
+
+
+def _with_folders(row: Row) -> str:
+    """The first image's name after the folders that it does not share with the manifest."""
+    shared = row.manifest.parents if row.manifest else ()
+    folders = [folder.name for folder in next(iter(row.images.values())).parents[:-1] if folder not in shared]
+    return "_".join([*reversed(folders), _stem(row)])

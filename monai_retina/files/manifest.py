@@ -1,9 +1,9 @@
 """The manifest: a table with one row per acquisition."""
 
 import os
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from graphlib import TopologicalSorter
 from pathlib import Path, PureWindowsPath
 from typing import TypeVar
 
@@ -14,11 +14,11 @@ from monai_retina.files.columns import (
     SETTING_COLUMNS,
     column_names,
     image_columns,
+    in_modality_order,
     modality_name,
     rate_header,
 )
-from monai_retina.files.formats import image_stem
-from monai_retina.files.ids import id_key, safe_id, unused_id
+from monai_retina.files.ids import with_ids
 from monai_retina.files.row import Row, with_recorded
 from monai_retina.files.scale import scale_from_degrees
 from monai_retina.files.tables import Line, Table, read_table, write_table
@@ -50,24 +50,19 @@ def read_manifest(path: Path | str, modalities: Sequence[str] = ()) -> list[Row]
     if not cells:
         raise InputError(f"{table.path} has a header but no rows. Add one row for each acquisition.")
     day_first = day_comes_first(row.text("date") for row in cells)
-    return _with_ids([with_recorded(row.parse(images, day_first)) for row in cells])
+    return with_ids([with_recorded(row.parse(images, day_first)) for row in cells])
 
 
 def single_row(images: dict[str, Path], um_per_px: float | None = None) -> Row:
     """The row for one acquisition named on the command line."""
-    ordered = {name: _absolute(images[name]) for name in _in_order(images)}
-    return _with_ids([with_recorded(Row("", ordered, um_per_px=um_per_px))])[0]
+    ordered = {name: _absolute(images[name]) for name in in_modality_order(images)}
+    return with_ids([with_recorded(Row("", ordered, um_per_px=um_per_px))])[0]
 
 
 def _absolute(path: Path | str) -> Path:
     """An absolute path without `..`, which keeps the name that the user gave a linked file."""
     path = Path(path).absolute()
     return path.parent.resolve() / path.name if ".." in path.parts else path
-
-
-def _in_order(modalities: Iterable[str]) -> list[str]:
-    names = list(dict.fromkeys(modalities))
-    return [name for name in MODALITIES if name in names] + [name for name in names if name not in MODALITIES]
 
 
 def _is_remark(line: Line, table: Table) -> bool:
@@ -162,44 +157,16 @@ def _parse_label_on(text: str, modalities: list[str]) -> str:
     raise InputError(f"'{text}' is not one of this row's images. Write {' or '.join(modalities) or 'a modality'}.")
 
 
-def _with_ids(rows: list[Row]) -> list[Row]:
-    """Give each row a safe, distinct id. Where the user's own is neither, the row fails under a stand-in."""
-    stems = Counter(id_key(_default_id(row, folders=0)) for row in rows if not row.id)
-    taken: dict[str, int] = {}
-    named = []
-    for row in rows:
-        wanted = row.id or _default_id(row, folders=0)
-        if not row.id and stems[id_key(wanted)] > 1:
-            wanted = _default_id(row, folders=3)
-        problem: tuple[str, ...] = ()
-        if safe_id(wanted) != wanted:
-            problem = (f"The id '{wanted}' cannot name a file on every system. Use one such as '{safe_id(wanted)}'.",)
-        elif id_key(wanted) in taken:
-            problem = (
-                f"The id '{wanted}' is a duplicate of line {taken[id_key(wanted)]}'s, letter case aside. Ids must be unique.",
-            )
-        row_id = unused_id(safe_id(wanted), taken, row.line)
-        taken[id_key(row_id)] = row.line
-        named.append(replace(row, id=row_id, problems=row.problems + problem))
-    return named
-
-
-def _default_id(row: Row, *, folders: int) -> str:
-    """The first image's name, after up to `folders` of the folders between it and the manifest."""
-    if not row.images:
-        return f"line_{row.line}"
-    path = next(iter(row.images.values()))
-    shared = row.manifest.parents if row.manifest else path.parents
-    parents = [folder.name for folder in path.parents[:folders] if folder not in shared]
-    return safe_id("_".join([*reversed(parents), image_stem(path)]))
-
-
 def write_manifest(path: Path, rows: Iterable[Row]) -> None:
     """Write rows as `read_manifest` reads them, with paths relative to the file and without unused columns."""
     rows = list(rows)
     folder = Path(path).parent.resolve()
-    modalities = _in_order(name for row in rows for name in row.images)
-    records = [_record(row, modalities, folder) for row in rows]
+    earlier: TopologicalSorter[str] = TopologicalSorter()  # Keeps each row's first modality first.
+    for modalities in dict.fromkeys(tuple(row.images) for row in rows):
+        for index, name in enumerate(modalities):
+            earlier.add(name, *modalities[:index])
+    columns = in_modality_order(earlier.static_order())
+    records = [_record(row, columns, folder) for row in rows]
     used = {name for record in records for name, value in record.items() if value not in (None, "")}
     names = dict.fromkeys(name for record in records for name in record)
     write_table(path, records, [name for name in names if name in used or name not in SETTING_COLUMNS] or ["id"])
@@ -209,13 +176,13 @@ def _record(row: Row, modalities: list[str], folder: Path) -> dict[str, object]:
     files = {name: row.images.get(name) for name in modalities}
     files |= {"label": row.label, "roi": row.roi, "landmarks": row.landmarks}
     fovea_x, fovea_y = row.fovea or (None, None)
-    return {
-        **{"id": row.id, "subject": row.subject, "eye": row.eye, "date": row.date},
-        **{name: _relative(path, folder) if path else None for name, path in files.items()},
-        **{"label_on": row.label_on, "origin": row.origin, "aligned": "yes" if row.aligned else None},
-        **{"um_per_px": row.um_per_px, "fovea_x": fovea_x, "fovea_y": fovea_y},
-        **row.extra,
-    }
+    return (
+        {"id": row.id, "subject": row.subject, "eye": row.eye, "date": row.date}
+        | {name: _relative(path, folder) if path else None for name, path in files.items()}
+        | {"label_on": row.label_on, "origin": row.origin, "aligned": "yes" if row.aligned else None}
+        | {"um_per_px": row.um_per_px, "fovea_x": fovea_x, "fovea_y": fovea_y}
+        | row.extra
+    )
 
 
 def _relative(path: Path, folder: Path) -> str:
