@@ -1,7 +1,6 @@
 """A folder of predictions: each row's files and overlay, summary.csv, manifest.csv, scores.csv and the report."""
 
 import json
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -11,7 +10,7 @@ import numpy as np
 
 from monai_retina.files.acquisition import Acquisition
 from monai_retina.files.manifest import Row, write_manifest
-from monai_retina.files.output import atomic_path
+from monai_retina.files.output import write_bytes
 from monai_retina.files.tables import write_table
 from monai_retina.reports import REPORT_NAME, Section, Settings, encode, write_report
 from monai_retina.reports.batch import batch_notes, batch_sections
@@ -55,10 +54,7 @@ def overlay_path(out: Path, row_id: str) -> Path:
 
 
 def write_overlay(out: Path, row_id: str, rgb: np.ndarray) -> None:
-    path = overlay_path(out, row_id)
-    path.parent.mkdir(exist_ok=True)
-    with atomic_path(path) as temporary:
-        temporary.write_bytes(encode(rgb))
+    write_bytes(overlay_path(out, row_id), encode(rgb))
 
 
 def result_names(task: Task, rows: Sequence[Row]) -> list[str]:
@@ -75,11 +71,9 @@ def record(
     scores = {} if label is None else task.score(acquisition, label, prediction)
     write_overlay(out, acquisition.row.id, task.overlay(acquisition, prediction, label))
     written = task.write(acquisition, prediction, out)
-    listed: dict[str, Any] = {"label_on": written.label_on, "origin": written.origin}
-    listed["um_per_px"] = acquisition.um_per_px  # which may have come from the image's own file
-    for column in ("label", "roi"):
-        if getattr(written, column) != getattr(acquisition.row, column) or column == "label":
-            listed[column] = getattr(written, column).name
+    listed = {"label_on": written.label_on, "origin": written.origin}
+    for column in ("label", "roi") if written.roi != acquisition.row.roi else ("label",):
+        listed[column] = getattr(written, column).name
     return Outcome(acquisition.row.id, measures=measures, scores=scores, flags=task.flags(measures), listed=listed)
 
 
@@ -124,7 +118,7 @@ def write_results(
         (out / SCORES_NAME).unlink(missing_ok=True)
 
     dice = {score["id"]: score["dice"] for score in scores}
-    unscaled = sum(outcome.status == "ok" and not outcome.listed["um_per_px"] for outcome in outcomes)
+    unscaled = sum(outcome.status == "ok" and not row.um_per_px for row, outcome in pairs)
     study = summarise_methods(task, scores)
     overview, *details = batch_sections(
         [cells | {"dice": dice.get(cells["id"])} for cells in summary],
@@ -141,7 +135,7 @@ def write_results(
 
 
 def _row_names(task: Task, row: Row) -> list[str]:
-    return [*task.file_names(row.id), os.fspath(overlay_path(Path(), row.id))]
+    return [*task.file_names(row.id), str(overlay_path(Path(), row.id))]
 
 
 def _pair(rows: Sequence[Row], outcomes: Sequence[Outcome]) -> list[tuple[Row, Outcome]]:
@@ -156,7 +150,7 @@ def _write_summary(task: Task, pairs: Sequence[tuple[Row, Outcome]], out: Path) 
     summary = [
         {"id": row.id, "status": outcome.status, "message": outcome.message}
         | {name: outcome.measures.get(name) for name in measures}
-        | {"um_per_px": outcome.listed.get("um_per_px"), "flags": "; ".join(outcome.flags)}
+        | {"um_per_px": row.um_per_px, "flags": "; ".join(outcome.flags)}
         for row, outcome in pairs
     ]
     write_table(out / SUMMARY_NAME, carry_columns(summary, [row for row, _ in pairs]))

@@ -32,7 +32,7 @@ def study_summary(
 
 
 def bland_altman(manual: ArrayLike, predicted: ArrayLike, subjects: Sequence[str]) -> dict[str, float]:
-    """The bias (predicted minus manual) with its interval over subjects, and the limits of agreement, bias ± 1.96 SD."""
+    """The bias (predicted minus manual) with its interval over subjects, and the limits, bias ± 1.96 SD."""
     summary = study_summary(np.subtract(predicted, manual, dtype=float), subjects)
     return {
         "bias": summary["mean"],

@@ -20,7 +20,7 @@ def batch_notes(rows: Sequence[Row], *, unscaled: int = 0, unlabelled: int = 0) 
     """What any page must say about its rows, given how many had no scale and how many were skipped without a label."""
     simulated = sum(row.extra.get("simulated", "").lower() == "yes" for row in rows)
     notes = {
-        f"Simulated data ({simulated:,} of {count(len(rows), 'row')}): such figures say nothing about real eyes.": simulated,
+        f"Simulated data, in {count(simulated, 'row')}: these figures say nothing about real eyes.": simulated,
         f"No scale for {count(unscaled, 'image')}, so measures in µm, mm and mm² are empty there. A scale is never "
         "guessed: give um_per_px, or px_per_degree with axial_length_mm, in the manifest.": unscaled,
         f"Skipped for want of a label: {count(unlabelled, 'row')}.": unlabelled,
@@ -53,14 +53,15 @@ def batch_sections(
         main = [name for name in main if name != "area_px" or any(is_empty(cells["area_mm2"]) for cells in done)]
     overview = Headlines([_progress(table), *(headlines or _medians(done, main))])
     failures = [cells for cells in ordered if cells["status"] != "ok"]
-    gallery = picture_blocks(done, pictures, lambda cells: _caption(cells, ["dice", *main[:2]]))
     sections = [Section("", [overview, Notes(notes)])]
     if failures:
         sections.append(Section("Failed", [Table(failures, ["id", "message"], file)]))
     if done:
         columns = ["id", "dice", *main, "flags", "message"]
         listing = _one_by_one(done[0], file) if len(table) == 1 else Table(done, columns, file)
-        sections += [Section("Pictures", [Legend(legend), *gallery]), Section("Measures", [listing])]
+        gallery = picture_blocks(done, pictures, lambda cells: _caption(cells, ["dice", *main[:2]]))
+        details = [Section("Pictures", [Legend(legend), *gallery]), Section("Measures", [listing])]
+        sections += details if len(done) <= 4 else reversed(details)  # many pictures would bury the table
     return sections
 
 
@@ -83,7 +84,7 @@ def picture_blocks(
     gallery = Gallery([embed_file(path, caption(cells), warning=cells.get("flags", "")) for path, cells in shown])
     rows = len({cells["id"] for _, cells in shown})
     which = f"{rows} of {count(len(ordered), 'image')}, those that most need a look first. " * (rows < len(ordered))
-    return [Text(f"{which}Click a picture to enlarge it. All are in the folder {shown[0][0].parent.name}."), gallery]
+    return [Text(f"{which}Click a picture to enlarge it. All are in the {shown[0][0].parent.name} folder."), gallery]
 
 
 def _progress(table: Sequence[Cells]) -> Headline:
