@@ -47,7 +47,7 @@ def fundus_field(image: np.ndarray) -> np.ndarray:
     field = np.zeros(image.shape[:2], np.uint8)
     picture = _brightest_channel(image[: information_bar_top(image)])
     lit = (picture > _margin_level(picture)).astype(np.uint8)
-    lit = cv2.morphologyEx(cv2.medianBlur(lit, 3), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
+    lit = cv2.morphologyEx(cv2.medianBlur(lit, 3), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
     outlines, _ = cv2.findContours(lit, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     if outlines:
         areas = np.array([cv2.contourArea(outline) for outline in outlines])
@@ -84,5 +84,6 @@ def _margin_level(picture: np.ndarray) -> float:
     corners = np.stack([sample[:6, :6], sample[:6, -6:], sample[-6:, :6], sample[-6:, -6:]]).reshape(4, -1)
     levels = np.median(corners, axis=1)
     is_margin = (corners.std(axis=1) < 2 / 255) & (levels < 0.15 * bright)
-    floor = float(np.median(levels[is_margin])) if is_margin.sum() >= 2 else 0.0
-    return floor + min(BLACK * 1.5, 0.04 * bright)
+    if is_margin.sum() < 3:
+        return min(1.5 * BLACK, 0.04 * bright)
+    return float(np.median(levels[is_margin])) + min(4 * BLACK, 0.1 * bright)

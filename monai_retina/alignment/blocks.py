@@ -12,8 +12,9 @@ GRID_PX = 384
 BLOCK_PX = 32
 REACH_PX = 12
 TOLERANCE_PX = 2.0
-LEAST_BLOCKS = 12
-LEAST_SHARE = 0.3
+# Between different eyes, about 6 blocks and 6% of the rest agree by chance.
+LEAST_BLOCKS = 10
+LEAST_SHARE = 0.13
 LEAST_SPREAD = 0.6
 MOST_STRETCH = 1.2
 
@@ -39,13 +40,16 @@ class Fit:
         return self.agreeing / max(self.blocks, 1)
 
     @property
+    def needed(self) -> int:
+        return round(LEAST_BLOCKS + LEAST_SHARE * self.blocks)
+
+    @property
     def fault(self) -> str:
         """Why the map cannot be trusted, or nothing where it can."""
         if not self.blocks:
             return "they have no detail in common"
-        if self.agreeing < LEAST_BLOCKS or self.share < LEAST_SHARE:
-            needed = max(LEAST_BLOCKS, int(np.ceil(LEAST_SHARE * self.blocks)))
-            return f"only {self.agreeing} of {self.blocks} blocks agree on the best fit, and {needed} must"
+        if self.agreeing < self.needed:
+            return f"only {self.agreeing} of {self.blocks} blocks agree on the best fit, and {self.needed} must"
         if self.spread < LEAST_SPREAD:
             return "the fit holds in only one part of their overlap"
         return ""
@@ -73,7 +77,7 @@ def refine(fixed: View, moving: View, matrix: np.ndarray) -> tuple[np.ndarray, F
     for _ in range(4):
         matches = match_blocks(fixed, moving, matrix)
         agree = _consensus(matches)
-        if agree.sum() < LEAST_BLOCKS * 2 / 3:
+        if agree.sum() < LEAST_BLOCKS:
             return matrix, Fit(len(agree), int(agree.sum()))
         correction = _robust_affine(matches.found[agree], matches.centres[agree])
         corrected = transform_points(correction, matches.found)
@@ -81,7 +85,7 @@ def refine(fixed: View, moving: View, matrix: np.ndarray) -> tuple[np.ndarray, F
         if np.linalg.det(improved) <= 0 or stretch_of(improved) > MOST_STRETCH:
             return matrix, Fit(len(agree))
         matrix, fit = improved, matches.judge(agree, np.linalg.norm(corrected - matches.centres, axis=1), fixed)
-        if fit.share < LEAST_SHARE / 2 or np.linalg.norm(corrected - matches.found, axis=1).mean() < 0.4:
+        if fit.agreeing < fit.needed / 2 or np.linalg.norm(corrected - matches.found, axis=1).mean() < 0.4:
             break
     return matrix, fit
 
@@ -147,7 +151,10 @@ def _consensus(matches: Matches) -> np.ndarray:
     if within_reach.sum() < 4:
         return agree
     _, inliers = cv2.estimateAffine2D(
-        matches.centres[within_reach], matches.found[within_reach], ransacReprojThreshold=TOLERANCE_PX, confidence=0.9999
+        matches.centres[within_reach],
+        matches.found[within_reach],
+        ransacReprojThreshold=TOLERANCE_PX,
+        confidence=0.9999,
     )
     agree[within_reach] = inliers.ravel()
     x, y = ((matches.centres - matches.centres.mean(axis=0)) / (GRID_PX / 2)).T

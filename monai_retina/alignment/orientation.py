@@ -9,6 +9,7 @@ from monai_retina.alignment.geometry import resample, resample_mask, shrink, sim
 from monai_retina.field import fundus_field
 
 LARGEST_EXTENT_PX = 768
+EDGE_SIGMA_PX = 1.0
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def orientation_field(image: np.ndarray, inside: np.ndarray) -> np.ndarray:
     Their length nears 1 on edges that stand out from their surroundings, so that a faint vessel in a dark corner
     counts as much as the rim of a large lesion.
     """
-    smooth = cv2.GaussianBlur(image, (0, 0), 1.0)
+    smooth = cv2.GaussianBlur(image, (0, 0), EDGE_SIGMA_PX)
     weight = inside.astype(np.float32)
     share = 1 / (_surround(weight) + 1e-3)
     dx, dy = cv2.Sobel(smooth, cv2.CV_32F, 1, 0) * weight, cv2.Sobel(smooth, cv2.CV_32F, 0, 1) * weight

@@ -14,6 +14,8 @@ from monai_retina.alignment.transform import Alignment
 from monai_retina.errors import InputError
 
 METHODS = ("gradients", "intensity")
+CONVINCING_SHARE = 0.5
+REMEDY = "Check that both show the same eye, or place four or more landmarks."
 
 
 class AlignmentError(InputError):
@@ -48,9 +50,7 @@ def align(
         raise AlignmentError(f"The images do not align: the {name} one is blank or tiny. Export it again.")
     matrix, fit = (_by_gradients if method == "gradients" else _by_intensity)(fixed_view, moving_view)
     if fit.fault:
-        raise AlignmentError(
-            f"The images do not align: {fit.fault}. Check that both show the same eye, or place four or more landmarks."
-        )
+        raise AlignmentError(f"The images do not align: {fit.fault}. {REMEDY}")
     return Alignment(np.linalg.inv(fixed_view.from_file) @ matrix @ moving_view.from_file, fixed.shape[:2], method, fit)
 
 
@@ -58,9 +58,9 @@ def _by_gradients(fixed: View, moving: View) -> tuple[np.ndarray, Fit]:
     best = np.eye(3), Fit()
     for guess in guesses(fixed, moving):
         matrix, fit = refine(fixed, moving, guess)
-        if not fit.fault:
+        if not fit.fault and fit.share >= CONVINCING_SHARE:
             return matrix, fit
-        if fit.agreeing >= best[1].agreeing:
+        if fit.agreeing / fit.needed >= best[1].agreeing / best[1].needed:
             best = matrix, fit
     return best
 

@@ -1,0 +1,89 @@
+"""What changed at each visit. Retina that was not imaged is unknown, and so neither growth nor shrinkage."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from monai_retina.lesions.measures import find_lesions
+from monai_retina.lesions.progression.series import Placed
+
+# A lesion this near an earlier one, as a share of the field's width, is that one: 4 px at 768², or about 45 µm.
+SAME_LESION = 0.005
+NOT_IMAGED, HEALTHY, OLD, NEW, FIRST_IMAGED, NOT_FOUND = range(6)
+
+
+@dataclass(frozen=True)
+class Change:
+    """One visit against those before it. Areas are in the series' unit, and NaN where there is nothing to compare.
+
+    Attributes:
+        states: One of NOT_IMAGED ... NOT_FOUND for each pixel of the grid.
+        repeat: Whether an earlier visit has the same date. A repeat is measured, but adds nothing to the history.
+        cumulative_area: All that was ever lesion, as in Ometto et al. (2020).
+        new_area: Lesion where earlier visits showed none.
+        rate_per_day: The change in the visit's own area since the last, on the retina that both imaged.
+        unmatched_share: The share of the two visits' lesions that only one of them imaged.
+    """
+
+    placed: Placed
+    states: np.ndarray
+    repeat: bool
+    cumulative_area: float
+    new_area: float = math.nan
+    new_lesions: float = math.nan
+    rate_per_day: float = math.nan
+    unmatched_share: float = 0.0
+
+
+def follow_changes(series: Sequence[Placed]) -> Iterator[Change]:
+    """Compare each visit of a series, in order of date, with its past."""
+    last = series[0]
+    seen, imaged, cumulative = last.mask.copy(), last.region.copy(), last.area()
+    yield Change(last, _states(last, seen, imaged), False, cumulative)
+    for now in series[1:]:
+        states = _states(now, seen, imaged)
+        if now.visit.date == last.visit.date:
+            yield Change(now, states, True, max(cumulative, now.area()))
+            continue
+        per_grid_px = now.area() / max(np.count_nonzero(now.mask), 1)
+        new_area, uncovered = (np.count_nonzero(states == state) * per_grid_px for state in (NEW, FIRST_IMAGED))
+        cumulative = max(cumulative + new_area + uncovered, now.area())
+        before, after = last.area(~now.region), now.area(~last.region)
+        both = last.area() + now.area()
+        yield Change(
+            now,
+            states,
+            False,
+            cumulative,
+            new_area,
+            new_lesions=_count_new_lesions(now, seen, imaged),
+            rate_per_day=(after - before) / (now.visit.date - last.visit.date).days,
+            unmatched_share=1 - (before + after) / both if both else 0.0,
+        )
+        seen |= now.mask
+        imaged |= now.region
+        last = now
+
+
+def widen(mask: np.ndarray, radius_px: int) -> np.ndarray:
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius_px + 1,) * 2)
+    return cv2.dilate(mask.view(np.uint8), disc, borderType=cv2.BORDER_REPLICATE).view(bool)
+
+
+def _states(now: Placed, seen: np.ndarray, imaged: np.ndarray) -> np.ndarray:
+    states = now.region.astype(np.uint8)
+    states[now.region & seen] = NOT_FOUND
+    states[now.mask] = NEW
+    states[now.mask & ~imaged] = FIRST_IMAGED
+    states[now.mask & seen] = OLD
+    return states
+
+
+def _count_new_lesions(now: Placed, seen: np.ndarray, imaged: np.ndarray) -> int:
+    """Lesions that lie clear of every earlier one, on retina that was imaged before."""
+    radius_px = max(2, round(SAME_LESION * math.sqrt(np.count_nonzero(now.region))))
+    known_or_unknown = now.own_pixels(widen(seen | ~imaged, radius_px) | ~now.region)
+    return int(np.count_nonzero(~find_lesions(now.visit.mask).touching(known_or_unknown)))

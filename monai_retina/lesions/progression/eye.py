@@ -1,0 +1,191 @@
+"""One eye's rows of progression.csv and eyes.csv."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from monai_retina.lesions.measures import find_lesions, perimeters_px
+from monai_retina.lesions.progression.changes import Change, follow_changes, widen
+from monai_retina.lesions.progression.growth import DAYS_PER_YEAR, Slope, find_spurts, slope_per_year
+from monai_retina.lesions.progression.series import Placed, Visit, place, register
+
+FIELD_FLAGGED = 0.01
+FIELD_TOO_SMALL = 0.1
+SHRINKAGE_FLAGGED = 0.1
+
+Cells = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Progression:
+    """What became of an eye.
+
+    Attributes:
+        changes: The visits that aligned, in order of date.
+        visits: The cells of every visit by id, those that were left out among them.
+        eye: The eye's own cells.
+        scaled: Whether the series' unit is the mm. If not it is the baseline's pixel.
+    """
+
+    changes: list[Change]
+    visits: dict[str, Cells]
+    eye: Cells
+    scaled: bool
+
+
+def follow_eye(visits: Sequence[Visit]) -> Progression:
+    """Align and measure one or more visits of an eye, given in any order."""
+    to_baseline, faults = register(sorted(visits, key=lambda visit: (visit.date, visit.id)))
+    changes = list(follow_changes(place(to_baseline)))
+    scaled = any(visit.um_per_px for visit in to_baseline)
+    dated = [change for change in changes if not change.repeat]
+    used = _wide_enough([change.placed for change in dated])
+    spurts = _spurts(dated)
+    flags = {change.placed: [*change.placed.flags] for change in changes}
+    for last, now in pairwise(dated):
+        flags[now.placed] += _flags(last.placed, now, spurt=now.placed in spurts)
+    for change in dated:
+        if change.placed not in used:
+            flags[change.placed].append(
+                "its field misses part of the lesions, so the eye's growth is fitted without it"
+            )
+    if len(changes) == 1 and faults:
+        flags[changes[0].placed].append("no other visit aligns with this one, so it may be the one at fault")
+    cells = {visit.id: {"status": "failed", "message": fault} for visit, fault in faults.items()}
+    for change in changes:
+        placed = change.placed
+        cells[placed.visit.id] = _visit_cells(change, mm=1.0 if scaled else math.nan) | {
+            "message": _same_date_message(placed.visit, list(to_baseline)),
+            "growth_spurt": "yes" if placed in spurts else "no",
+            "used_for_growth": "yes" if placed in used else "no",
+            "flags": "; ".join(flags[placed]),
+        }
+    eye = _growth_cells(used, scaled=scaled) | _history_cells(dated, spurts, scaled=scaled)
+    return Progression(changes, cells, eye, scaled)
+
+
+def _wide_enough(series: list[Placed]) -> list[Placed]:
+    """Growth is fitted on the retina that all visits share, so a few narrow fields must not hide the others' lesions."""
+    ever = np.logical_or.reduce([placed.mask for placed in series])
+    most_missed = FIELD_TOO_SMALL * np.count_nonzero(ever)
+    wide = [placed for placed in series if np.count_nonzero(ever & ~placed.region) <= most_missed]
+    return wide if len(wide) >= max(2, len(series) / 2) else series
+
+
+def _spurts(dated: Sequence[Change]) -> list[Placed]:
+    """A leap where the modality or the source of the masks changes is not counted."""
+    steps = [(last.placed.visit, now) for last, now in pairwise(dated)]
+    found = find_spurts(
+        np.array([(now.placed.visit.date - last.date).days for last, now in steps]),
+        np.array([now.rate_per_day for _, now in steps]),
+        np.array([now.placed.area() for _, now in steps]),
+    )
+    return [
+        now.placed
+        for (last, now), is_spurt in zip(steps, found, strict=True)
+        if is_spurt and not _method_changes(last, now.placed.visit)
+    ]
+
+
+def _method_changes(last: Visit, now: Visit) -> list[str]:
+    pairs = {
+        "modality": (" + ".join(last.modalities), " + ".join(now.modalities)),
+        "mask source": (last.source, now.source),
+    }
+    return [f"the {name} changed from {old} to {new}" for name, (old, new) in pairs.items() if old != new]
+
+
+def _flags(last: Placed, now: Change, *, spurt: bool) -> list[str]:
+    lost = -now.rate_per_day * (now.placed.visit.date - last.visit.date).days
+    cut = now.unmatched_share > FIELD_FLAGGED
+    flags = {
+        "growth spurt": spurt,
+        "the imaged field changed and cuts a lesion, so the rate covers only the retina that both visits show": cut,
+        f"the lesions shrank since {last.visit.id}: check both masks": lost > SHRINKAGE_FLAGGED * last.area(),
+    }
+    return _method_changes(last.visit, now.placed.visit) + [flag for flag, applies in flags.items() if applies]
+
+
+def _same_date_message(visit: Visit, visits: Sequence[Visit]) -> str:
+    ids = [other.id for other in visits if other.date == visit.date]
+    if len(ids) == 1:
+        return ""
+    return f"{' and '.join(ids)} have the same date, so only {ids[0]} counts for change. Correct a date or drop a row."
+
+
+def _visit_cells(change: Change, *, mm: float) -> Cells:
+    """`mm` is the length of the series' unit: 1, or NaN without a scale."""
+    placed = change.placed
+    lesions = find_lesions(placed.visit.mask)
+    return {
+        "status": "ok",
+        "area_mm2": placed.area() * mm**2,
+        "cumulative_area_mm2": change.cumulative_area * mm**2,
+        "new_area_mm2": change.new_area * mm**2,
+        "rate_mm2_per_day": change.rate_per_day * mm**2,
+        "lesions": len(lesions.area_px),
+        "new_lesions": change.new_lesions,
+        "perimeter_mm": float(perimeters_px(lesions).sum()) * placed.pixel_size * mm,
+        "area_px": int(lesions.area_px.sum()),
+        "registered_area_mm2": placed.area(registered=True) * mm**2,
+        "um_per_px": 1000 * placed.pixel_size * mm,
+        "modalities": " + ".join(placed.visit.modalities),
+        "mask_source": placed.visit.source,
+    }
+
+
+def _growth_cells(used: Sequence[Placed], *, scaled: bool) -> Cells:
+    mm = 1.0 if scaled else math.nan
+    unshared = ~np.logical_and.reduce([placed.region for placed in used])
+    first, last = used[0], used[-1]
+    days = np.array([(placed.visit.date - first.visit.date).days for placed in used], float)
+    areas = np.array([placed.area(unshared) for placed in used])
+    registered = np.array([placed.area(unshared, registered=True) for placed in used])
+    growth = slope_per_year(days, areas * mm**2)
+    perimeter = (_free_perimeter(first, unshared) + _free_perimeter(last, unshared)) / 2
+    ends = [0, -1] if len(used) > 1 else [0]
+    return {
+        "visits_used": len(used),
+        "first_date": first.visit.date,
+        "last_date": last.visit.date,
+        "interval_years": days[-1] / DAYS_PER_YEAR,
+        **_slope_cells("growth", "mm2", growth),
+        **_slope_cells("sqrt_growth", "mm", slope_per_year(days, np.sqrt(areas) * mm)),
+        **_slope_cells("perimeter_adjusted_growth", "mm", growth.over(perimeter)),
+        "first_to_last_growth_mm2_per_year": slope_per_year(days[ends], areas[ends] * mm**2).value,
+        "registered_growth_mm2_per_year": slope_per_year(days, registered * mm**2).value,
+        "growth_px_per_year": math.nan if scaled else slope_per_year(days, areas).value,
+        "first_area_mm2": areas[0] * mm**2,
+        "last_area_mm2": areas[-1] * mm**2,
+        "visit_ids": "; ".join(placed.visit.id for placed in used),
+    }
+
+
+def _slope_cells(name: str, unit: str, slope: Slope) -> Cells:
+    parts = ("", "_ci_low", "_ci_high")
+    return {f"{name}{part}_{unit}_per_year": value for part, value in zip(parts, slope, strict=True)}
+
+
+def _free_perimeter(placed: Placed, unshared: np.ndarray) -> float:
+    """The lesions' border within the shared field. Where the field's edge cuts a lesion, no growth can be seen.
+
+    The cut belongs to the outlines of both the inner and the outer part, so their difference is free of it.
+    """
+    mask, outer = placed.visit.mask, widen(placed.own_pixels(unshared) | ~placed.visit.region, 1)
+    outer[[0, -1]] = outer[:, [0, -1]] = True
+    whole, inside, outside = (perimeters_px(find_lesions(part)).sum() for part in (mask, mask & ~outer, mask & outer))
+    return float(whole + inside - outside) / 2 * placed.pixel_size
+
+
+def _history_cells(dated: Sequence[Change], spurts: Sequence[Placed], *, scaled: bool) -> Cells:
+    cells: Cells = {"spurt_dates": "; ".join(str(placed.visit.date) for placed in spurts)}
+    if len(dated) > 1:
+        peak = max(dated[1:], key=lambda change: change.rate_per_day)
+        cells["new_lesions"] = int(sum(change.new_lesions for change in dated[1:]))
+        cells["peak_rate_mm2_per_day"] = peak.rate_per_day if scaled else math.nan
+        cells["peak_rate_date"] = peak.placed.visit.date
+    return cells
