@@ -159,6 +159,6 @@ def _write_summary(task: Task, pairs: Sequence[tuple[Row, Outcome]], out: Path) 
 
 def _listed(row: Row, outcome: Outcome, out: Path) -> Row:
     """The row with its prediction as its label. A failed row has none: its own label must not pass for one."""
-    cells = {"label": None, "label_on": "", "origin": None} | outcome.listed
+    cells: dict[str, Any] = {"label": None, "label_on": "", "origin": None} | outcome.listed
     paths = {column: out.absolute() / outcome.listed[column] for column in ("label", "roi") if column in outcome.listed}
     return replace(row, **cells | paths)

@@ -9,7 +9,6 @@ from typing import Any
 
 from monai_retina.files.manifest import Row
 from monai_retina.files.tables import write_table
-from monai_retina.lesions.scoring import LESION_COUNTS
 from monai_retina.statistics import bland_altman, holm, paired_test, study_summary
 from monai_retina.tasks import Task
 
@@ -80,11 +79,7 @@ def summarise_methods(task: Task, scores: Sequence[Cells]) -> Study:
         amount=amount,
         methods=[{"method": method, **_means(task, own)} for method, own in by_method.items()],
         agreement=[{"method": method, **_agreement(own, amount)} for method, own in by_method.items()],
-        pooled=[
-            {"method": method, **task.summarise(own)}
-            for method, own in by_method.items()
-            if all(LESION_COUNTS[0] in cells for cells in own)
-        ],
+        pooled=[{"method": method, **pooled} for method, own in by_method.items() if (pooled := _pooled(task, own))],
         paired_tests=_paired_tests(by_method),
     )
 
@@ -119,6 +114,12 @@ def _agreement(scores: Sequence[Cells], amount: str) -> Cells:
         "manual_mean": sum(manual) / len(done) if done else math.nan,
         **bland_altman(manual, predicted, subjects),
     }
+
+
+def _pooled(task: Task, scores: Sequence[Cells]) -> Cells:
+    """Figures over all pixels and lesions; none for cones. A row whose label was never read has no counts to add."""
+    counted = [cells for cells in scores if "manual_lesions" in cells]
+    return {"left_out": len(scores) - len(counted), **task.summarise(counted)} if counted else {}
 
 
 def _paired_tests(by_method: Mapping[str, Sequence[Cells]]) -> list[Cells]:

@@ -15,8 +15,9 @@ def study_summary(
 ) -> dict[str, float]:
     """The `mean` and sample `sd` over images, and the mean's 95% interval over subjects, `ci_low` to `ci_high`.
 
-    The standard error is the leave-one-subject-out jackknife's. Where all subjects have equally many images, this
-    gives the usual t interval of the subjects' means. The interval is cut to `bounds`, such as (0, 1) for Dice.
+    The standard error is the leave-one-subject-out jackknife's, and the degrees of freedom come from Kish's effective
+    number of subjects. Where all subjects have equally many images, this gives the usual t interval of their means.
+    The interval is cut to `bounds`, such as (0, 1) for Dice.
     """
     defined, sums, sizes = _by_subject(values, subjects)
     mean = float(defined.mean()) if len(defined) else math.nan
@@ -26,7 +27,8 @@ def study_summary(
         from scipy.special import stdtrit
 
         means_without_one = (sums.sum() - sums) / (sizes.sum() - sizes)
-        margin = stdtrit(len(sums) - 1, 0.975) * math.sqrt((len(sums) - 1) * means_without_one.var())
+        effective_subjects = max(sizes.sum() ** 2 / (sizes**2).sum(), 2)
+        margin = stdtrit(effective_subjects - 1, 0.975) * math.sqrt((len(sums) - 1) * means_without_one.var())
     low, high = np.clip([mean - margin, mean + margin], *bounds).tolist()
     return {"mean": mean, "sd": sd, "ci_low": low, "ci_high": high}
 

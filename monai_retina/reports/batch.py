@@ -7,7 +7,7 @@ from statistics import median
 from typing import Any
 
 from monai_retina.files.manifest import Row
-from monai_retina.reports.blocks import Gallery, Headline, Headlines, Legend, Notes, Section, Table, Text
+from monai_retina.reports.blocks import Gallery, Headline, Headlines, Legend, Notes, Picture, Section, Table, Text
 from monai_retina.reports.pictures import embed_file
 from monai_retina.reports.wording import count, is_empty, show, title_and_unit
 
@@ -44,7 +44,7 @@ def batch_sections(
         table: Each row's `id`, `status`, `message`, `flags` (text) and measures, and its `dice` if it was scored.
         main: The measures to show. A batch of one row shows all.
         file: The CSV file that holds the whole table.
-        pictures: Gives the picture files of the row with an id.
+        pictures: Gives the picture files of the row with an id, its overlay first.
         headlines: Shown in place of the main measures' medians.
     """
     ordered = sorted(table, key=urgency)
@@ -53,13 +53,11 @@ def batch_sections(
         main = [name for name in main if name != "area_px" or any(is_empty(cells["area_mm2"]) for cells in done)]
     overview = Headlines([_progress(table), *(headlines or _medians(done, main))])
     failures = [cells for cells in ordered if cells["status"] != "ok"]
-    sections = [Section("", [overview, Notes(notes)])]
-    if failures:
-        sections.append(Section("Failed", [Table(failures, ["id", "message"], file)]))
+    sections = [Section("", [overview, Notes(notes), Table(failures, ["id", "status", "message"], file)])]
     if done:
         columns = ["id", "dice", *main, "flags", "message"]
         listing = _one_by_one(done[0], file) if len(table) == 1 else Table(done, columns, file)
-        gallery = picture_blocks(done, pictures, lambda cells: _caption(cells, ["dice", *main[:2]]))
+        gallery = picture_blocks(done, pictures, lambda cells: _caption(cells, ["dice", main[0]]))
         details = [Section("Pictures", [Legend(legend), *gallery]), Section("Measures", [listing])]
         sections += details if len(done) <= 4 else reversed(details)  # many pictures would bury the table
     return sections
@@ -75,16 +73,17 @@ def picture_blocks(
     ordered: Sequence[Cells], pictures: Callable[[str], Sequence[Path]], caption: Callable[[Cells], str]
 ) -> list[Gallery | Text]:
     """The pictures of as many of the first rows as fit into `MAX_PICTURES`, and where to find the others."""
-    shown = []
-    for cells in ordered[:MAX_PICTURES]:
-        paths = pictures(cells["id"])
-        if len(shown) + len(paths) > MAX_PICTURES:
+    shown: list[Picture] = []
+    rows = 0
+    for cells in ordered:
+        overlay, *others = pictures(cells["id"])
+        if len(shown) + len(others) >= MAX_PICTURES:
             break
-        shown += [(path, cells) for path in paths]
-    gallery = Gallery([embed_file(path, caption(cells), warning=cells.get("flags", "")) for path, cells in shown])
-    rows = len({cells["id"] for _, cells in shown})
+        shown.append(embed_file(overlay, caption(cells), warning=cells.get("flags", "")))
+        shown += [embed_file(path, path.stem) for path in others]
+        rows += 1
     which = f"{rows} of {count(len(ordered), 'image')}, those that most need a look first. " * (rows < len(ordered))
-    return [Text(f"{which}Click a picture to enlarge it. All are in the {shown[0][0].parent.name} folder."), gallery]
+    return [Text(f"{which}Click a picture to enlarge it. All are in the {overlay.parent.name} folder."), Gallery(shown)]
 
 
 def _progress(table: Sequence[Cells]) -> Headline:
@@ -101,7 +100,8 @@ def _medians(done: Sequence[Cells], main: Sequence[str]) -> list[Headline]:
         values = [cells[name] for cells in done if not is_empty(cells.get(name))]
         if values:
             middle = median(values)
-            spread = f"median of {len(values):,}; {show(min(values))} to {show(max(values))}" * (len(done) > 1)
+            among = f" of {len(values):,}" * (len(values) < len(done))
+            spread = f"median{among}; {show(min(values))} to {show(max(values))}" * (len(done) > 1)
             headlines.append(Headline(name, int(middle) if middle % 1 == 0 else middle, spread))
     return headlines
 

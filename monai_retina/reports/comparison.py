@@ -26,8 +26,8 @@ def comparison_sections(
     sections = [Section("", [Headlines(score_headlines(task, study)), Notes(notes)])]
     sections += score_sections(task, study, plots=[plot])
     if unfinished:
-        columns = ["id", "method", "status", "message"]
-        sections.append(Section("Failed and missing", [Table(unfinished, columns, SCORES_NAME)]))
+        failures = Table(unfinished, ["id", "method", "status", "message"], SCORES_NAME)
+        sections.insert(2, Section("Failed and missing", [failures]))  # under the scores that they lower
     columns = ["id", "subject", *map(_dice_title, study.scores), "flags"]
     sections.append(Section("Each image, worst first", [Table(images, columns, SCORES_NAME)]))
     drawn = [image for image in images if picture_of(image["id"]).exists()]

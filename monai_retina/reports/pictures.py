@@ -49,7 +49,7 @@ def embed(image: np.ndarray, caption: str = "", *, warning: str = "") -> Picture
 
 def embed_file(path: Path, caption: str = "", *, warning: str = "") -> Picture:
     """A picture that we wrote earlier."""
-    return embed(cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR_RGB), caption, warning=warning)
+    return embed(np.asarray(cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR_RGB)), caption, warning=warning)
 
 
 def new_plot(rows: int = 1, columns: int = 1, *, size_inches: tuple[float, float] = (6, 3.8)) -> tuple["Figure", Any]:

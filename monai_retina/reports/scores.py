@@ -1,5 +1,6 @@
 """How well methods agree with the labels: the tables and plots of a report."""
 
+import math
 from collections.abc import Sequence
 
 from monai_retina.lesions.scoring import SIZES_UM
@@ -37,6 +38,7 @@ def score_sections(task: Task, study: Study, *, plots: Sequence[Picture] = ()) -
     if not study.methods:
         return []
     rules = ["Mean (standard deviation) over images.", FAILURE_RULE]
+    rules.append("Where nothing is labelled, Dice is 1 if nothing is predicted, and otherwise 0.")
     if study.methods[0]["subjects"] < 2:
         rules.append("Intervals and tests need two or more subjects, named in the manifest's subject column.")
     sections = [Section("Scores", [Text(" ".join(rules)), Table(methods_table(task, study))])]
@@ -79,11 +81,15 @@ def _headline(label: str, means: Cells, rate: str) -> Headline:
     details = [f"95% interval {interval}" if interval else f"mean of {count(means['images'], 'image')}"]
     if unfinished:
         details.append(f"{unfinished:,} failed or missing")
-    return Headline(label, show(means[f"{rate}_mean"], 4), "; ".join(details), warning=bool(unfinished))
+    return Headline(label, show(means[f"{rate}_mean"], 4), "\n".join(details), warning=bool(unfinished))
 
 
 def _span(low: float, high: float, decimals: int) -> str:
     return "" if is_empty(low) else f"{show(low, decimals)} to {show(high, decimals)}"
+
+
+def _left_out(cells: Cells) -> str:
+    return f"leaves out {cells['left_out']:,} failed or missing, so may be too good" if cells["left_out"] else ""
 
 
 def _p_value(p: float) -> str:
@@ -93,9 +99,10 @@ def _p_value(p: float) -> str:
 def _paired_tests(study: Study) -> Section:
     text = (
         "Each subject gives one difference in mean Dice, so more images of one subject do not make a result surer. "
-        "The p values are two-sided, and corrected for the number of pairs by Holm's method. "
-        "With under six subjects Wilcoxon's test cannot reach 0.05."
+        "The p values are two-sided, and corrected for the number of pairs by Holm's method."
     )
+    if study.methods[0]["subjects"] < 6:
+        text += " With under six subjects Wilcoxon's test cannot reach 0.05."
     rows = [
         {name: test[name] for name in ("method", "against", "subjects")}
         | {
@@ -112,13 +119,18 @@ def _paired_tests(study: Study) -> Section:
 def _pooled(task: Task, study: Study) -> Section:
     text = (
         "All pixels of all images together. A lesion is found if the prediction overlaps it, and a predicted one is "
-        "false if it overlaps none. Sizes are diameters, and need a scale for every image. "
-        "In a failed or missing prediction every pixel counts as wrong and every lesion as missed."
+        "false if it overlaps none. Sizes are diameters, and need a scale for every image."
     )
-    sizes = {"All": ""} | {
-        f"{least} to {most} µm".replace("to inf µm", "µm or more"): f"{size}_"
-        for size, (least, most) in SIZES_UM.items()
-    }
+    if any(
+        means["failed"] + means["missing"] > pooled["left_out"]
+        for means, pooled in zip(study.methods, study.pooled, strict=True)
+    ):
+        text += (
+            " In a failed or missing prediction every pixel is wrong, every lesion missed, and the false ones unknown."
+        )
+    sizes = {"any": ""}
+    for size, (least, most) in SIZES_UM.items():
+        sizes[f"{least} to {most} µm" if most < math.inf else f"{least} µm or more"] = f"{size}_"
     lesions = [
         {
             "method": pooled["method"],
@@ -132,7 +144,9 @@ def _pooled(task: Task, study: Study) -> Section:
         if not is_empty(pooled[f"manual_{size}lesions"])
     ]
     rates = [
-        {"method": pooled["method"]} | {rate: show(pooled[rate], 4) for rate in task.score_columns}
+        {"method": pooled["method"]}
+        | {rate: show(pooled[rate], 4) for rate in task.score_columns}
+        | {"flags": _left_out(pooled)}
         for pooled in study.pooled
     ]
     return Section("Pooled, and lesion by lesion", [Text(text), Table(rates), Table(lesions)])
@@ -152,7 +166,7 @@ def _agreement(study: Study, plots: Sequence[Picture]) -> Section:
             "bias": show(cells["bias"], decimals),
             "95% interval": _span(cells["bias_ci_low"], cells["bias_ci_high"], decimals),
             "Limits of agreement": _span(cells["lower_limit"], cells["upper_limit"], decimals),
-            "flags": f"leaves out {cells['left_out']:,} failed or missing: not comparable" * bool(cells["left_out"]),
+            "flags": _left_out(cells),
         }
         for cells in study.agreement
     ]

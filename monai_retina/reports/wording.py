@@ -29,10 +29,11 @@ TITLES = {
     "fdr": "False discovery rate",
     "nnd": "Nearest-neighbour distance",
     "icd": "Inter-cell distance",
-    "pcd": "Peak cone density",
+    "farthest": "Farthest-neighbour distance",
+    "six_sided": "Six-sided cells",
+    "region": "Analysed region",
 }
 WORDS = {
-    "cdc": "density centroid",
     "ci": "CI",
     "dice": "Dice",
     "etdrs": "ETDRS",
@@ -72,9 +73,12 @@ def is_empty(value: Any) -> bool:
 
 
 def decimals_for(values: Iterable[Any]) -> int:
-    """The decimal places that give the largest of the values four significant digits."""
-    largest = max((abs(value) for value in values if is_number(value) and math.isfinite(value)), default=0)
-    return min(max(3 - math.floor(math.log10(largest)), 0), 6) if largest else 0
+    """The decimal places that give the largest value four significant digits; up to two more to show a small one."""
+    powers = [math.floor(math.log10(abs(value))) for value in values if is_number(value) and 0 < abs(value) < math.inf]
+    if not powers:
+        return 0
+    decimals = max(3 - max(powers), 0)
+    return min(max(decimals, -min(powers)), decimals + 2, 6)
 
 
 def show(value: Any, decimals: int | None = None) -> str:
