@@ -74,6 +74,7 @@ def _setting(text: str) -> tuple[str, Any]:
 def _add_file_commands(commands: Any) -> None:
     manifest = _plain(commands, "manifest", "pair a folder's images and labels into manifest.csv")
     manifest.add_argument("folder", type=Path, metavar="FOLDER")
+    manifest.add_argument("--modality", metavar="NAME", help="the column for images whose names do not say")
     _manifest(_plain(commands, "check", "list every problem in a manifest and its files", out=False))
     _command(commands, "bundles", "print where the shipped bundles and overlays lie", actions.bundles, out=False)
 

@@ -44,7 +44,7 @@ def fit(
 ) -> tuple[Fit, dict[str, Any], set[str]]:
     """Train and tune on labelled rows. Returns the record, the weights, and the hashes of all images learned from.
 
-    `caches` keeps preprocessed rows, by the modalities read, for later fits with the same config.
+    `caches` keeps preprocessed rows for later fits with the same config.
     """
     started = time.time()
     rows, modalities, notes = usable_rows(rows, config["modalities"])
@@ -59,8 +59,8 @@ def fit(
         modalities=modalities,
         train_rows=tuple(row for row in rows if roles[row.id] == "train"),
         tune_rows=tuple(_spread(aside, config["max_tune_images"])),
-        cache=caches.setdefault(tuple(modalities), CaseCache()),
         log_dir=log_dir,
+        **{key: _cached(config.raw[key], modalities, caches) for key in ("train_cases", "tune_cases")},
     )
     set_determinism(config["seed"])
     record = Fit(modalities, roles, started, notes=notes, thresholds=_starting_thresholds(config, grid))
@@ -96,6 +96,11 @@ def usable_rows(rows: Sequence[Row], modalities: Sequence[str]) -> tuple[list[Ro
     if len(usable) < len(rows):
         notes.append(f"Skipped {count(len(rows) - len(usable), 'row')} without {' or '.join(modalities)}.")
     return usable, present, notes
+
+
+def _cached(dataset: dict[str, Any], modalities: Sequence[str], caches: dict[tuple, CaseCache]) -> dict[str, Any]:
+    """Only datasets that read the same modalities through the same transform may share their cases."""
+    return dataset | {"cache": caches.setdefault((*modalities, str(dataset["transform"])), CaseCache())}
 
 
 def _open_grid(config: Config) -> dict[str, list]:

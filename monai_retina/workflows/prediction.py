@@ -1,7 +1,9 @@
 """Predicting, and scoring where asked, every row of a manifest."""
 
 import contextlib
+import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from tqdm import tqdm
 
@@ -9,6 +11,8 @@ from monai_retina.errors import InputError
 from monai_retina.files.acquisition import load_acquisition
 from monai_retina.files.manifest import Row
 from monai_retina.files.output import claim_output
+from monai_retina.reports import REPORT_NAME
+from monai_retina.reports.wording import count
 from monai_retina.results import Outcome, result_names, write_results
 from monai_retina.workflows.config import Config, read_config
 from monai_retina.workflows.parallel import run_each
@@ -35,9 +39,19 @@ def run_prediction(config: Config, *, score: bool = False) -> int:
     version = read_config(config.root, "metadata")["version"]
     settings = {"bundle": f"{config.root.name} {version}", **config.settings()}
     title = f"{task.name.capitalize()}: {'evaluation' if score else 'prediction'}"
-    return write_results(
+    status = write_results(
         task, rows, outcomes, out, title=title, method=config.root.name, settings=settings, notes=notes
     )
+    announce(outcomes, out)
+    return status
+
+
+def announce(outcomes: Sequence[Outcome], out: Path) -> None:
+    """Say on the terminal why each row failed, and where the results are."""
+    failures = [outcome.message for outcome in outcomes if outcome.status != "ok"]
+    for message in failures:
+        print(message, file=sys.stderr)
+    print(f"{len(outcomes) - len(failures)} of {count(len(outcomes), 'row')} done. See {out / REPORT_NAME}")
 
 
 def predict_rows(config: Config) -> list[Outcome]:

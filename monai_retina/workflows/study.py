@@ -21,6 +21,7 @@ from monai_retina.workflows.config import Config
 from monai_retina.workflows.fitting import WEIGHTS_FILE, usable_rows
 from monai_retina.workflows.folds import FOLDS_FOLDER, Fold, caches, run_fold
 from monai_retina.workflows.parallel import default_jobs, run_each
+from monai_retina.workflows.prediction import announce
 from monai_retina.workflows.rows import labelled_rows, make_folds, manifest_rows, refuse_problems
 from monai_retina.workflows.seen import acquisition_hashes, guard_seen
 from monai_retina.workflows.study_log import StudyLog
@@ -144,7 +145,7 @@ def _write_study(config: Config, rows: Sequence[Row], folds: Sequence[Fold], met
         roles += [{"fold": fold.number, "id": row_id, "role": role} for row_id, role in places.items()]
     write_table(out / "folds.csv", roles)
     tuned = dict.fromkeys(record.thresholds if record.tune_dice is not None else (), "tuned in each fold")
-    return write_results(
+    status = write_results(
         config["task"],
         rows,
         [outcomes[row.id] for row in rows],
@@ -154,3 +155,5 @@ def _write_study(config: Config, rows: Sequence[Row], folds: Sequence[Fold], met
         settings=config.settings() | {"modalities": record.modalities} | tuned,
         notes=list(dict.fromkeys(notes)),
     )
+    announce(list(outcomes.values()), out)
+    return status
