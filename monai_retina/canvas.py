@@ -24,6 +24,7 @@ class Canvas:
         if zoom > 1:
             self.rgb = cv2.resize(self.rgb, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_LINEAR)
         self.size = self.rgb.shape[1], self.rgb.shape[0]
+        self.line_px = 1 + max(self.size) // 700
         self.zoom = np.divide(self.size, image.shape[1::-1])
 
     def place(self, points: np.ndarray) -> np.ndarray:
@@ -44,7 +45,7 @@ class Canvas:
 
     def outline(self, mask: np.ndarray, colour: Colour) -> None:
         contours, _ = cv2.findContours(self.fit(mask), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-        cv2.drawContours(self.rgb, contours, -1, colour, thickness=1 + max(self.size) // 1000)
+        cv2.drawContours(self.rgb, contours, -1, colour, self.line_px)
 
     def tint(self, mask: np.ndarray, colour: Colour) -> None:
         """Colour a mask, leaving the image visible beneath."""

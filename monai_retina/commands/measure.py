@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +19,9 @@ from monai_retina.files.manifest import Row, read_manifest
 from monai_retina.files.output import claim_output
 from monai_retina.files.tables import write_table
 from monai_retina.lesions.measures import SINGLE_COLUMNS
-from monai_retina.reports import REPORT_NAME, Block, Section, Settings, Table, Text, write_report
+from monai_retina.reports import REPORT_NAME, Section, Settings, write_report
 from monai_retina.reports.batch import batch_notes, batch_sections
+from monai_retina.reports.measures import cell_sections, density_sections, lesion_sections
 from monai_retina.reports.wording import count
 from monai_retina.results import overlay_path, write_overlay
 from monai_retina.scores import Cells, carry_columns
@@ -27,10 +29,6 @@ from monai_retina.tasks import Cones, Lesions, Prediction, Task, task_for_label
 
 MEASURES_NAME = "measures.csv"
 LESIONS_NAME = "lesions.csv"
-DENSITY_KEY = (
-    "A density map needs 150 bound cones. Its cross is the peak cone density. Its ring is the density centroid, "
-    "which marks the fovea only when the image holds all the retina above 80% of the peak."
-)
 
 
 def run(manifest: Path, out: Path, *, overwrite: bool = False, min_lesion_mm2: float = 0.0) -> int:
@@ -78,12 +76,16 @@ def _choose_task(manifest: Path, rows: Sequence[Row], min_lesion_mm2: float) -> 
     return Cones()
 
 
+def _picture_path(out: Path, kind: str, row_id: str) -> Path:
+    return overlay_path(out, row_id).with_name(f"{row_id}_{kind}.png")
+
+
 def _row_files(task: Task, out: Path, row_id: str) -> list[Path]:
     """Return a row's overlay, and for cones its Voronoi diagram, its density picture and its density table."""
     overlay = overlay_path(out, row_id)
     if not isinstance(task, Cones):
         return [overlay]
-    pictures = [overlay.with_name(f"{row_id}_{name}.png") for name in ("voronoi", "density")]
+    pictures = [_picture_path(out, kind, row_id) for kind in ("voronoi", "density")]
     return [overlay, *pictures, out / f"{row_id}_density.csv"]
 
 
@@ -94,10 +96,11 @@ def _measure_row(task: Cones | Lesions, row: Row, out: Path) -> tuple[Cells, lis
     singles: list[dict[str, float]] = []
     try:
         acquisition = load_acquisition(row)
-        label = Prediction(task.read_label(acquisition))
         if isinstance(task, Cones):
+            label = Prediction(task.read_label(acquisition))
             measures, flags = _measure_cones(task, acquisition, label, out), []
         else:
+            label = task.read_drawing(acquisition)
             (measures, singles), flags = task.describe(acquisition, label), _off_retina(task, acquisition, label)
         write_overlay(out, row.id, task.overlay(acquisition, label))
     except InputError as error:
@@ -130,20 +133,20 @@ def _off_retina(task: Lesions, acquisition: Acquisition, label: Prediction) -> l
 def _write_report(
     task: Task, table: Sequence[Cells], lesions: Sequence[Cells], out: Path, *, manifest: Path, notes: Sequence[str]
 ) -> None:
-    def pictures(row_id: str) -> list[Path]:
-        return [path for path in _row_files(task, out, row_id) if path.suffix != ".csv" and path.exists()]
-
-    main, legend = task.main_measures, task.legend(labelled=False)
+    sections = batch_sections(
+        table,
+        main=task.main_measures,
+        file=MEASURES_NAME,
+        pictures=lambda row_id: [overlay_path(out, row_id)],
+        legend=task.legend(labelled=False),
+        notes=notes,
+    )
     settings: dict[str, Any] = {"manifest": manifest}
-    more: list[Block]
     if isinstance(task, Lesions):
         settings["min_lesion_mm2"] = task.min_lesion_mm2
-        title, more = "Single lesions", [Table(lesions, ["id", *SINGLE_COLUMNS], LESIONS_NAME)]
+        sections += lesion_sections(table, lesions, file=MEASURES_NAME, lesions_file=LESIONS_NAME)
     else:
-        legend |= CELL_LEGEND
-        columns = ["id", *(name for name in table[0] if name.startswith(("peak_", "centroid_")))]
-        mapped = [cells for cells in table if _row_files(task, out, cells["id"])[-1].exists()]
-        title, more = "Peak density and centroid", [Text(DENSITY_KEY), Table(mapped, columns, MEASURES_NAME)]
-    sections = batch_sections(table, main=main, file=MEASURES_NAME, pictures=pictures, legend=legend, notes=notes)
-    sections += [Section(title, more), Section("Settings", [Settings(settings)])]
+        sections += cell_sections(table, partial(_picture_path, out, "voronoi"), CELL_LEGEND, file=MEASURES_NAME)
+        sections += density_sections(table, partial(_picture_path, out, "density"), file=MEASURES_NAME)
+    sections.append(Section("Settings", [Settings(settings)]))
     write_report(out / REPORT_NAME, f"{task.name.capitalize()}: measures", sections, subtitle=manifest.name)

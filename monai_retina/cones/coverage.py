@@ -39,7 +39,13 @@ def inside(points: np.ndarray, region: np.ndarray) -> np.ndarray:
 def _gaps(black: np.ndarray) -> np.ndarray:
     square = np.ones((MIN_GAP_WIDTH_PX, MIN_GAP_WIDTH_PX), np.uint8)
     wide = cv2.morphologyEx(black.view(np.uint8), cv2.MORPH_OPEN, square)
-    _, patches, stats, _ = cv2.connectedComponentsWithStats(wide, connectivity=4)
-    is_gap = stats[:, cv2.CC_STAT_AREA] >= MIN_GAP_AREA_PX
-    is_gap[0] = False
-    return is_gap[np.asarray(patches, np.int32)]
+    outlines, _ = cv2.findContours(wide, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    cv2.drawContours(wide, [outline for outline in outlines if _is_spot(outline)], -1, [0], cv2.FILLED)
+    return wide.view(bool)
+
+
+def _is_spot(outline: np.ndarray) -> bool:
+    """Whether this is the outer outline, which runs anticlockwise, of a patch too small for a gap."""
+    area = -cv2.contourArea(outline, oriented=True)
+    # The outline joins pixel centres, so it cuts off half of each pixel that it passes.
+    return area > 0 and area + cv2.arcLength(outline, closed=True) / 2 + 1 < MIN_GAP_AREA_PX

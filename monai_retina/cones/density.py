@@ -113,10 +113,12 @@ def tabulate_density(density: DensityMap, um_per_px: float | None) -> Iterator[d
 
 
 def _step_px(mosaic: Mosaic) -> int:
-    """Return a step that gives a node to every second cone, or a finer one where the densest cones need it."""
+    """Return a step that gives a node to every second cone, or up to two to each if the densest cones need that."""
     areas = mosaic.area_px[mosaic.bound]
-    area_per_node = np.count_nonzero(mosaic.region) / max(len(areas) / 2, MIN_NODES)
-    return max(int(math.sqrt(min(area_per_node, 9 * np.percentile(areas, 5)))), 1)
+    region_px = np.count_nonzero(mosaic.region)
+    nodes = max(len(areas) / 2, MIN_NODES, region_px / (9 * np.percentile(areas, 5)))
+    affordable = max(2 * len(areas), 20 * MIN_NODES)
+    return max(round(math.sqrt(region_px / min(nodes, affordable))), 1)
 
 
 def _grid(x: np.ndarray, y: np.ndarray) -> np.ndarray:

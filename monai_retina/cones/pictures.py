@@ -29,7 +29,7 @@ def draw_cones(images: Iterable[np.ndarray], groups: Mapping[Colour, np.ndarray]
         if not region.all():
             canvas.outline(region, VIOLET)
         for colour, points in groups.items():
-            canvas.dots(points, colour, radius=min(int(spacing_px * canvas.zoom[0] / 6), 3))
+            canvas.dots(points, colour, radius=min(int(spacing_px * canvas.zoom[0] / 5), 3))
         pictures.append(canvas.rgb)
     return side_by_side(pictures)
 

@@ -25,7 +25,7 @@ def draw_etdrs_grid(canvas: Canvas, fovea: tuple[float, float], um_per_px: float
     centre = (np.array(fovea) + 0.5) * canvas.zoom
     radii = np.array(RADII_UM) / um_per_px * canvas.zoom[0]
     for radius in radii:
-        cv2.circle(canvas.rgb, centre.astype(int).tolist(), round(radius), WHITE, lineType=cv2.LINE_AA)
+        cv2.circle(canvas.rgb, centre.astype(int).tolist(), round(radius), WHITE, canvas.line_px, cv2.LINE_AA)
     for diagonal in np.array([(1, 1), (1, -1), (-1, 1), (-1, -1)]) / math.sqrt(2):
         start, end = ((centre + radius * diagonal).astype(int).tolist() for radius in (radii[0], radii[-1]))
-        cv2.line(canvas.rgb, start, end, WHITE, lineType=cv2.LINE_AA)
+        cv2.line(canvas.rgb, start, end, WHITE, canvas.line_px, cv2.LINE_AA)

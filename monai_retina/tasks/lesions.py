@@ -8,7 +8,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from monai_retina.alignment import label_on_first
+from monai_retina.alignment import align_acquisition, label_on_first
 from monai_retina.canvas import CYAN, GREEN, RED, REGION_LEGEND, YELLOW, Colour
 from monai_retina.errors import InputError
 from monai_retina.field import fundus_field
@@ -43,6 +43,10 @@ class Lesions:
             raise InputError(f"The smallest lesion cannot be {self.min_lesion_mm2} mm². Give an area such as 0.05.")
 
     def read_label(self, acquisition: Acquisition) -> np.ndarray:
+        return self.read_drawing(acquisition).value
+
+    def read_drawing(self, acquisition: Acquisition) -> Prediction:
+        """Read the label. If it was drawn on another modality than the first, its region is that image's field."""
         row = acquisition.row
         if row.label is None:
             raise row.error("the label cell is empty. Give a mask.")
@@ -55,7 +59,11 @@ class Lesions:
                 f"the mask {row.label} is white all round its edge, as if drawn black on white. "
                 "Save lesions white on black. If the lesion does fill the image, give the row a roi."
             )
-        return label_on_first(acquisition, mask)
+        if row.label_on == acquisition.first or row.label_on not in acquisition.images:
+            return Prediction(label_on_first(acquisition, mask))
+        alignments = align_acquisition(acquisition, [row.label_on])
+        field = fundus_field(acquisition.images[row.label_on])
+        return Prediction(*(label_on_first(acquisition, each, alignments) for each in (mask, field)))
 
     def file_names(self, row_id: str) -> list[str]:
         return [f"{row_id}_mask.png", region_name(row_id)]

@@ -80,6 +80,13 @@ def test_lesions_sectors_and_the_smallest_lesion(study):
     assert measured == pytest.approx([math.pi, 2 * math.pi, 0.2], rel=0.01)
 
 
+def test_a_mask_says_nothing_beyond_the_image_that_it_was_drawn_on(study):
+    write_image(study / "narrow.png", np.where(COLUMNS < 80, 0, 128).astype(np.uint8))
+    lines = [f"{name},OD,image.png,narrow.png,yes,mask.png,{name},20,200,170" for name in ("ir", "af")]
+    measure.run(manifest(study, "id,eye,ir,af,aligned,label,label_on,um_per_px,fovea_x,fovea_y", *lines), study / "out")
+    assert [row["etdrs_outer_temporal_mm2"] for row in read(study / "out" / "measures.csv")] == ["0.0", ""]
+
+
 def test_a_mask_in_the_black_margin_is_left_out_and_flagged(study):
     write_image(study / "image.png", np.where(COLUMNS < 100, 0, 128).astype(np.uint8))
     measure.run(manifest(study, "af,label", "image.png,mask.png"), study / "out")

@@ -21,6 +21,15 @@ def test_a_wide_hole_is_a_gap_but_clipped_dark_spots_are_retina():
     assert (~imaged).sum() < 1.02 * 40 * 40
 
 
+def test_a_gap_starts_at_400_pixels_and_keeps_its_islands():
+    image = np.ones((100, 200), np.float32)
+    image[10:30, 10:30] = image[40:90, 100:150] = 0
+    image[60:63, 120:123] = 1
+    expected = image > 0
+    image[50:69, 10:31] = 0
+    np.testing.assert_array_equal(imaged_region([image]), expected)
+
+
 def test_either_modality_makes_retina():
     black = np.zeros((40, 60), np.float32)
     assert imaged_region([black, black + 0.3]).all()

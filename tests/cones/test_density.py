@@ -48,6 +48,14 @@ def test_peak_and_centroid_agree_with_the_map_of_every_pixel():
     assert density.approximate[0].all() and not density.peak_approximate
 
 
+def test_a_small_island_in_a_wide_field_gets_its_peak_from_few_nodes():
+    island = lattice(5)
+    island = island[np.hypot(*island.T) < 60] + (1700, 400)
+    density = map_density(tessellate(island, np.ones((3000, 3000), bool)))
+    assert density.values.size < 25_000
+    assert density.peak_density == pytest.approx(2 / (math.sqrt(3) * 25))
+
+
 def test_the_map_leaves_out_what_is_not_retina():
     region = FRAME.copy()
     region[:, 120:] = False
