@@ -15,7 +15,7 @@ from monai_retina.lesions.simulator import GROWTHS, KINDS, Visit, border_advance
 FIRST_VISIT = datetime.date(2020, 1, 1)
 DAYS_PER_YEAR = 365.25
 SIZES_PX = range(64, 4097)
-PARTS = ("ir", "af", "label")
+PARTS = ("ir", "af", "ir_label")
 
 
 def run(
@@ -70,7 +70,7 @@ def write_visit(
         subject=subject,
         eye=eye,
         date=date,
-        label=paths["label"],
+        label=paths["ir_label"],
         label_on="ir",
         um_per_px=round(visit.um_per_px, 6),
         fovea=(round(visit.fovea[0], 2), round(visit.fovea[1], 2)),

@@ -76,7 +76,7 @@ def simulate_eye(rng: np.random.Generator, *, size: int = 768, kind: str = "mixe
         raise ValueError(f"kind must be one of {', '.join(KINDS)}, not {kind!r}.")
     canvas = Canvas(rng, FIELD_MM / size)
     anatomy = draw_anatomy(canvas, right_eye=right_eye)
-    ir, af = infrared(canvas, anatomy), autofluorescence(canvas, anatomy)
+    ir, af = infrared(canvas, anatomy), autofluorescence(canvas, anatomy, palest=0.5 if kind == "spots" else 0.66)
     return Eye(canvas, draw_atrophy(canvas, anatomy, kind), ir, af)
 
 

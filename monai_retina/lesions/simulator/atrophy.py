@@ -14,12 +14,12 @@ SPOT_RADIUS_MM = (0.05, 0.15)
 
 
 def draw_atrophy(canvas: Canvas, anatomy: Anatomy, kind: str) -> np.ndarray:
-    """`spots` are 100 to 300 µm across, `geographic` is confluent, and `mixed` has spots beside larger patches."""
+    """`spots` are 100 to 300 µm across, `geographic` has large patches, mostly confluent, and `mixed` has both."""
     border = canvas.full(FAR_MM)
     if kind == "healthy":
         return border
     if kind != "spots":
-        border = _confluent(canvas) if kind == "geographic" or canvas.chance(0.4) else _multifocal(canvas)
+        border = _confluent(canvas) if canvas.chance(0.7 if kind == "geographic" else 0.3) else _multifocal(canvas)
         border = _spare_islands(canvas, _roughen(canvas, border))
     spots = canvas.rng.integers(0, 4) if kind == "geographic" else canvas.rng.integers(6, 26)
     _add_spots(canvas, border, int(spots), anatomy)
@@ -49,14 +49,14 @@ def _confluent(canvas: Canvas) -> np.ndarray:
 
 def _multifocal(canvas: Canvas) -> np.ndarray:
     border, extent, middle = canvas.full(FAR_MM), canvas.between(1.3, 2.9), canvas.point_within(0.6)
-    for _ in range(round(canvas.log_between(3, 45))):
+    for _ in range(round(canvas.log_between(4, 70))):
         centre = canvas.point_within(extent, middle)
         _add_disc(canvas, border, centre, canvas.log_between(0.15, 0.6), oval=canvas.between(1, 1.7))
     return border
 
 
 def _roughen(canvas: Canvas, border: np.ndarray) -> np.ndarray:
-    roughness = canvas.between(0.02, 0.11) * canvas.clouds(0.6) + canvas.between(0.003, 0.028) * canvas.clouds(0.17)
+    roughness = canvas.between(0.02, 0.11) * canvas.clouds(0.6) + canvas.between(0.003, 0.04) * canvas.clouds(0.17)
     return border + roughness
 
 
@@ -67,8 +67,8 @@ def _spare_islands(canvas: Canvas, border: np.ndarray) -> np.ndarray:
         _add_disc(canvas, spared, canvas.point_within(0.2), canvas.between(0.25, 0.75), oval=canvas.between(1, 1.6))
     for _ in range(canvas.rng.integers(0, 9) if canvas.chance(0.5) else 0):
         _add_disc(canvas, spared, canvas.point_within(2.3), canvas.log_between(0.08, 0.3), oval=canvas.between(1, 3))
-    if canvas.chance(0.35):
-        strands = 0.4 * np.abs(canvas.noise(0.9)) - 0.07 * (canvas.noise(1.0) - 0.1)
+    if canvas.chance(0.45):
+        strands = 0.4 * np.abs(canvas.noise(0.9)) - canvas.between(0.05, 0.12) * (canvas.noise(1.0) - 0.1)
         spared = np.minimum(spared, strands)
     return np.maximum(border, -spared - 0.03 * canvas.clouds(0.3))
 

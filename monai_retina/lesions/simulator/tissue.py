@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from monai_retina.lesions.simulator.anatomy import Anatomy
@@ -19,6 +20,8 @@ class Tissue:
         rim: The relative change in brightness just outside a lesion.
         rim_mm: The width of that rim.
         edge_mm: The blur of a lesion's border.
+        remnants: The share of the epithelium that survives within large lesions.
+        fading: From 0 to 1, how far their borders fade out rather than end sharply.
     """
 
     healthy: np.ndarray
@@ -27,17 +30,22 @@ class Tissue:
     rim: np.ndarray
     rim_mm: float
     edge_mm: float
+    remnants: np.ndarray
+    fading: np.ndarray
 
     def render(self, canvas: Canvas, border_mm: np.ndarray) -> np.ndarray:
         lost = canvas.blur(np.clip(0.5 - border_mm / canvas.mm_per_px, 0, 1), self.edge_mm)
+        window = (2 * round(0.25 / canvas.mm_per_px) + 1,) * 2
+        large = step(cv2.blur(lost, window) - 0.3, 0.08)
+        lost = _mix(lost, step(-border_mm, 0.09), large * self.fading) * (1 - large * self.remnants)
         healthy = self.healthy * (1 + self.rim * bell(border_mm, self.rim_mm))
         return _mix(healthy, self.bare, lost) * self.front
 
 
-def autofluorescence(canvas: Canvas, anatomy: Anatomy) -> Tissue:
-    """Blue autofluorescence: atrophy is dark, and so are the vessels, the disc and a normal fovea."""
+def autofluorescence(canvas: Canvas, anatomy: Anatomy, *, palest: float) -> Tissue:
+    """Blue autofluorescence: atrophy is dark, from black to `palest`, as are vessels, disc and a normal fovea."""
     healthy = np.exp(_grain(canvas) + _mottling(canvas) + canvas.between(-0.1, 0.05) * anatomy.choroid)
-    level = canvas.between(0.04, 0.62)
+    level = canvas.between(0.04, palest)
     bare = level * np.exp(
         canvas.between(0, 0.16) * canvas.clouds(1.6)
         + canvas.between(0, 0.14) * canvas.clouds(canvas.between(0.12, 0.4))
@@ -49,7 +57,8 @@ def autofluorescence(canvas: Canvas, anatomy: Anatomy) -> Tissue:
     front = _mix(front, canvas.between(0.03, 0.35), step(-anatomy.disc_mm, canvas.between(0.03, 0.16)))
     front *= macular_pigment(canvas) * (1 - canvas.between(0.35, 0.9) * anatomy.vessels)
     rim = canvas.between(0, 0.5) * canvas.between(0, 1) * (1 + canvas.clouds(0.5)).clip(-0.6, 2.5)
-    return Tissue(healthy, bare, front, rim, canvas.between(0.05, 0.25), canvas.between(0.008, 0.032))
+    widths_mm = canvas.between(0.05, 0.25), canvas.between(0.008, 0.032)
+    return Tissue(healthy, bare, front, rim, *widths_mm, _remnants(canvas), _fading(canvas))
 
 
 def infrared(canvas: Canvas, anatomy: Anatomy) -> Tissue:
@@ -70,7 +79,8 @@ def infrared(canvas: Canvas, anatomy: Anatomy) -> Tissue:
     front *= 1 - canvas.between(0.28, 0.6) * anatomy.vessels * (1 - reflex)
     rim = canvas.between(-0.2, 0.03) * (1 + 0.6 * canvas.noise(0.5))
     bare = np.exp(gain + detail - clumps)
-    return Tissue(healthy, bare, front, rim, canvas.between(0.03, 0.1), canvas.between(0.008, 0.03))
+    widths_mm = canvas.between(0.03, 0.1), canvas.between(0.008, 0.03)
+    return Tissue(healthy, bare, front, rim, *widths_mm, _remnants(canvas), _fading(canvas))
 
 
 def macular_pigment(canvas: Canvas) -> np.ndarray:
@@ -85,6 +95,16 @@ def _mix(outside: np.ndarray | float, inside: np.ndarray | float, share: np.ndar
     return outside + (inside - outside) * share
 
 
+def _remnants(canvas: Canvas) -> np.ndarray:
+    patches = step(canvas.clouds(canvas.between(0.5, 1.6)) - canvas.between(0, 1.5), canvas.between(0.3, 1))
+    granules = 1 + canvas.between(0.2, 0.7) * canvas.clouds(canvas.between(0.1, 0.25))
+    return np.clip(canvas.between(0, 0.36) * patches * granules, 0, 0.55)
+
+
+def _fading(canvas: Canvas) -> np.ndarray:
+    return step(canvas.noise(0.9) - canvas.between(-1, 2), 1)
+
+
 def _grain(canvas: Canvas) -> np.ndarray:
     fine = canvas.between(0.01, 0.06) * canvas.clouds(canvas.between(0.1, 0.2))
     return fine + canvas.between(0.01, 0.07) * canvas.clouds(1.2)
@@ -93,11 +113,11 @@ def _grain(canvas: Canvas) -> np.ndarray:
 def _mottling(canvas: Canvas) -> np.ndarray:
     """Log brightness of disturbed but living epithelium: speckle, bright flecks and faint dark patches."""
     zone = bell(canvas.distance_mm(canvas.point_within(1.2)), canvas.between(1.3, 3.5)) * np.exp(0.3 * canvas.noise(1))
-    speckle = canvas.between(0.03, 0.2) * canvas.clouds(canvas.log_between(0.08, 0.24))
+    speckle = canvas.between(0.03, 0.24) * canvas.clouds(canvas.log_between(0.08, 0.24))
     flecks = canvas.between(0, 0.5) * step(canvas.clouds(canvas.between(0.1, 0.35)) - canvas.between(1, 2.2), 0.4)
     patches = canvas.between(0, 0.3) * step(canvas.clouds(canvas.between(0.2, 1.0)) - canvas.between(0.7, 2), 0.6)
     strength = 1.0 if canvas.chance(0.7) else 0.2
-    return strength * np.maximum(zone * (speckle + flecks - patches), -0.42)
+    return strength * np.maximum(zone * (speckle + flecks - patches), -0.45)
 
 
 def _drusen(canvas: Canvas) -> np.ndarray:

@@ -1,0 +1,47 @@
+"""Random views of a training image, for the lesion network."""
+
+import cv2
+import numpy as np
+
+IGNORE = -1.0
+
+
+def random_view(
+    image: np.ndarray, truth: np.ndarray, rng: np.random.RandomState, *, size_px: int, zoom: float, degrees: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Cut a square from a mirrored, turned and rescaled image (C, H, W) and its truth (1, H, W).
+
+    Args:
+        truth: The share of each pixel that is lesion, or `IGNORE`.
+        zoom: The largest factor by which the image is enlarged or reduced.
+        degrees: The largest rotation.
+    """
+    scale = zoom ** rng.triangular(-1, 0, 1)
+    extent = np.array(image.shape[:0:-1])
+    # Views reach a little over the edge, or the rim of the image, with the disc and the shadows, is seldom seen.
+    slack = np.abs(extent - size_px / scale) / 2
+    centre = (extent - 1) / 2 + np.clip(rng.uniform(-1.4, 1.4, 2), -1, 1) * slack + rng.uniform(-4, 4, 2)
+    turn = cv2.getRotationMatrix2D((0, 0), rng.uniform(-degrees, degrees), scale)[:, :2] * rng.choice([-1, 1], 2)
+    matrix = np.column_stack([turn, (size_px - 1) / 2 - turn @ centre])
+
+    def warp(plane: np.ndarray, outside: float) -> np.ndarray:
+        return cv2.warpAffine(plane, matrix, (size_px, size_px), borderValue=(outside,))
+
+    target = warp(np.maximum(truth[0], 0), 0)
+    target[warp((truth[0] < 0).astype(np.float32), 1) > 0.01] = IGNORE
+    return np.stack([warp(plane, 0) for plane in image]), target[None]
+
+
+def random_lighting(image: np.ndarray, rng: np.random.RandomState) -> np.ndarray:
+    """Change the contrast, shading, sharpness and noise of one modality's normalised channels (C, H, W)."""
+    channels, height, width = image.shape
+    shading = cv2.resize(rng.normal(0, 0.12, (3, 3)).astype(np.float32), (width, height), interpolation=cv2.INTER_CUBIC)
+    contrast = np.exp(rng.normal(0, 0.15) + rng.normal(0, 0.06, (channels, 1, 1))).astype(np.float32)
+    level = (rng.normal(0, 0.15) + rng.normal(0, 0.06, (channels, 1, 1))).astype(np.float32)
+    if rng.rand() < 0.4:
+        sigma, amount = rng.uniform(0.5, 1.3), rng.choice([1.0, -0.8])  # a negative amount sharpens
+        image = image + float(amount) * (np.stack([cv2.GaussianBlur(plane, (0, 0), sigma) for plane in image]) - image)
+    image = image * contrast + (level + shading)
+    if rng.rand() < 0.25:
+        image += rng.uniform(0, 0.15) * np.random.default_rng(rng.randint(2**31)).standard_normal(image.shape, "f")
+    return image

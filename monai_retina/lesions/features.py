@@ -1,0 +1,45 @@
+"""What the lesion models see: local equalisations for the forest, relative brightness for the network."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+PAPER_WINDOWS_PX = (15, 31, 151, 301)
+PAPER_IMAGE_PX = 768
+CLIP_LIMIT = 0.01
+"""The largest share of a window's pixels that one grey level may count for, as in MATLAB and scikit-image."""
+
+
+def equalisations(image: np.ndarray, windows_px: Sequence[int] = PAPER_WINDOWS_PX) -> np.ndarray:
+    """Adaptive histogram equalisations of a 2-D image, one for each window, as uint8 (windows, H, W).
+
+    These are the features of Ometto et al. (2020). The windows are sizes on their 768-pixel images, and are scaled
+    with the image's longer side.
+    """
+    grey = _stretch(image)
+    zoom = max(image.shape) / PAPER_IMAGE_PX
+    return np.stack([_equalise(grey, max(2, round(window * zoom))) for window in windows_px])
+
+
+def relative_brightness(image: np.ndarray, field: np.ndarray) -> np.ndarray:
+    """A 2-D image relative to its well-lit retina, shifted and scaled to about zero mean and unit spread.
+
+    The reference is the 80th centile within the boolean `field`, which dark atrophy moves little even when it fills
+    most of the picture. Contrast is left as it is: stretching it would turn a healthy eye's texture into lesions.
+    """
+    reference = float(np.percentile(image[field], 80)) if field.any() else 0.0
+    if reference <= 0:
+        return np.zeros_like(image)
+    return 3 * (np.minimum(image / reference, 2.5) - 0.8)
+
+
+def _equalise(grey: np.ndarray, window_px: int) -> np.ndarray:
+    height, width = grey.shape
+    padded = cv2.copyMakeBorder(grey, 0, -height % window_px, 0, -width % window_px, cv2.BORDER_REFLECT_101)
+    tiles = (padded.shape[1] // window_px, padded.shape[0] // window_px)
+    return _stretch(cv2.createCLAHE(CLIP_LIMIT * 256, tiles).apply(padded)[:height, :width])
+
+
+def _stretch(image: np.ndarray) -> np.ndarray:
+    return cv2.normalize(image, np.empty(image.shape, np.uint8), 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
