@@ -39,6 +39,16 @@ class Acquisition:
         height, width = self.images[self.first].shape[:2]
         return height, width
 
+    def add_image(self, modality: str, image: np.ndarray) -> None:
+        """Take in an image, without any information bar. A confocal and split pair must be of one size."""
+        self.images[modality] = image if modality in ADAPTIVE_OPTICS else blank_information_bar(image)
+        pair = {name: self.images[name] for name in ADAPTIVE_OPTICS if name in self.images}
+        if modality in pair and len({one.shape for one in pair.values()}) > 1:
+            sizes = ", but ".join(f"{self.row.images.get(name, name)} is {_size(one)}" for name, one in pair.items())
+            raise InputError(
+                f"The confocal and split images differ in size: {sizes}. Use a simultaneous pair, cropped alike."
+            )
+
 
 def load_acquisition(row: Row) -> Acquisition:
     """Read a row's images and region, or raise one error that lists all that is wrong with them."""
@@ -53,7 +63,7 @@ def inspect_acquisition(row: Row) -> tuple[Acquisition, list[str]]:
     acquisition = Acquisition(row, {}, row.um_per_px)
     problems = list(row.problems)
     steps: list[Callable[[Acquisition], None]] = [partial(_load_image, modality=name) for name in row.images]
-    for step in (*steps, _load_roi, _check_scale, _check_pair, _check_fovea):
+    for step in (*steps, _load_roi, _check_scale, _check_fovea):
         try:
             step(acquisition)
         except InputError as error:
@@ -62,8 +72,7 @@ def inspect_acquisition(row: Row) -> tuple[Acquisition, list[str]]:
 
 
 def _load_image(acquisition: Acquisition, modality: str) -> None:
-    image = read_image(acquisition.row.images[modality], color=modality == "color")
-    acquisition.images[modality] = image if modality in ADAPTIVE_OPTICS else blank_information_bar(image)
+    acquisition.add_image(modality, read_image(acquisition.row.images[modality], color=modality == "color"))
 
 
 def _has_first(acquisition: Acquisition) -> bool:
@@ -93,16 +102,6 @@ def _load_roi(acquisition: Acquisition) -> None:
 def _check_scale(acquisition: Acquisition) -> None:
     if acquisition.um_per_px is not None:
         check_scale(acquisition.um_per_px, next(iter(acquisition.row.images), "any"))
-
-
-def _check_pair(acquisition: Acquisition) -> None:
-    confocal, split = (acquisition.images.get(name) for name in ADAPTIVE_OPTICS)
-    if confocal is not None and split is not None and confocal.shape != split.shape:
-        paths = acquisition.row.images
-        raise InputError(
-            f"The confocal and split images differ in size: {paths['confocal']} is {_size(confocal)}, but "
-            f"{paths['split']} is {_size(split)}. Use a simultaneous pair, cropped alike."
-        )
 
 
 def _check_fovea(acquisition: Acquisition) -> None:

@@ -16,6 +16,8 @@ _MONTHS = (
 
 _DECIMAL = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?P<group>[.,'’\s])\d{3}((?P=group)\d{3})*((?!(?P=group))[.,]\d+)?")
+# Nothing that we read reaches 30,000, so 123.456 is always a fraction.
+_FRACTION_OR_THOUSANDS = re.compile(r"[+-]?([1-9]|[12]\d)[.,]\d{3}")
 _TIME = re.compile(r"(T|,?\s+)\d{1,2}:\d\d(:\d\d(\.\d+)?)?\s*([AP]M)?\s*(Z|UTC|[+-]\d\d:?\d\d)?$", re.IGNORECASE)
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)|(\d{4})(\d\d)(\d\d)")
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4})")
@@ -31,15 +33,11 @@ def is_number(text: str) -> bool:
     return bool(_DECIMAL.fullmatch(text) or _GROUPED.fullmatch(text))
 
 
-def _could_be_thousands(text: str) -> bool:
-    return bool(_DECIMAL.fullmatch(text) and _GROUPED.fullmatch(text))
-
-
 def decimal_mark(cells: Iterable[str]) -> str:
     """The mark that these cells prove to be decimal: ".", "," or, with both or neither, ""."""
     marks = set()
     for cell in cells:
-        if _DECIMAL.fullmatch(cell) and not _GROUPED.fullmatch(cell):
+        if _DECIMAL.fullmatch(cell) and not _FRACTION_OR_THOUSANDS.fullmatch(cell):
             marks.update(mark for mark in ".," if mark in cell)
     return marks.pop() if len(marks) == 1 else ""
 
@@ -48,17 +46,21 @@ def parse_number(text: str, mark: str = "") -> float:
     """Read a finite number, with a decimal point or comma and any grouping of thousands.
 
     Args:
-        mark: The decimal mark of the cell's table, if known. 1,234 is read only where that is a comma, and
-            1.234 only where it is not.
+        mark: The decimal mark of the cell's table, if known. Without it, 1,234 and 1.234 are refused.
     """
     plain = text.replace("−", "-")
-    if _could_be_thousands(plain) and ("," in plain) != (mark == ","):
+    if _FRACTION_OR_THOUSANDS.fullmatch(plain) and plain[-4] != mark:
         raise InputError(f"'{text}' could be a fraction or thousands. Use one decimal mark and no thousands separator.")
     if not _DECIMAL.fullmatch(plain) and (grouped := _GROUPED.fullmatch(plain)):
         plain = plain.replace(grouped["group"], "")
     if _DECIMAL.fullmatch(plain) and math.isfinite(value := float(plain.replace(",", "."))):
         return value
     raise InputError(f"'{text}' is not a number. Write digits only, without a unit.")
+
+
+def parse_small_number(text: str) -> float:
+    """Read a number that cannot be in the thousands, so that its point or comma is the decimal mark."""
+    return parse_number(text, "," if "," in text else ".")
 
 
 def parse_eye(text: str) -> str:

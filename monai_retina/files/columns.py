@@ -87,7 +87,7 @@ def _near_miss(name: str, present: list[str]) -> str | None:
     key = _squeeze(name)
     if _LOOKS_LIKE.get(key) in absent.values():
         return _LOOKS_LIKE[key]
-    if len(key) < 4 or column_key(name).split("_")[0] in present:  # `label_2` beside `label` is no typing slip.
+    if len(key) < 4 or column_key(name).rpartition("_")[0] in present:  # `label_2` beside `label` is no slip.
         return None
     close = difflib.get_close_matches(key, [other for other in absent if abs(len(other) - len(key)) < 2], 1, 0.8)
     return absent[close[0]] if close else None

@@ -25,11 +25,11 @@ class Pixels(NamedTuple):
 
     Attributes:
         values: (H, W), or (H, W, C) for grey + alpha, RGB or RGBA, in the file's own number type.
-        zero_is_black: False where a palette or an inverted scale shows the stored value 0 as something else.
+        inverted: Whether the file shows its stored 0 as white, so that its values and its look disagree.
     """
 
     values: np.ndarray
-    zero_is_black: bool = True
+    inverted: bool = False
 
 
 def is_image_name(name: str) -> bool:
@@ -83,7 +83,7 @@ def decode(path: Path) -> Pixels:
         return _decode_dicom(path) if kind == "DICOM" else _decode_picture(path, kind)
 
 
-def _check_size(path: Path, height: int, width: int, *, frames: int) -> None:
+def check_size(path: Path | str, height: int, width: int, *, frames: int) -> None:
     if frames > 1:
         raise InputError(f"{path} is a stack of {frames} images. Save the one that you mean as a file of its own.")
     if not height * width:
@@ -102,14 +102,15 @@ def _decode_picture(path: Path, kind: str) -> Pixels:
     from PIL.PngImagePlugin import PngImageFile
 
     with {"PNG": PngImageFile, "BMP": BmpImageFile, "JPEG": JpegImageFile, "GIF": GifImageFile}[kind](path) as image:
-        _check_size(path, image.height, image.width, frames=getattr(image, "n_frames", 1))
+        check_size(path, image.height, image.width, frames=getattr(image, "n_frames", 1))
         if kind == "PNG" and image.mode in ("RGB", "RGBA") and "16" in str(image.tile[0].args):
             import imagecodecs
 
             return Pixels(imagecodecs.png_decode(path.read_bytes()))  # Pillow would keep only 8 bits.
         if image.mode == "P":
-            first_colour = (image.getpalette() or [])[:3]
-            return Pixels(np.asarray(image.convert("RGBA")), zero_is_black=not any(first_colour))
+            image.apply_transparency()
+            mode = image.palette.mode if image.palette and image.palette.mode == "RGBA" else "RGB"
+            return _through_palette(np.asarray(image), np.reshape(image.getpalette(mode) or [], (-1, len(mode))))
         return Pixels(np.asarray(image.convert("RGB") if image.mode == "CMYK" else image))
 
 
@@ -121,7 +122,7 @@ def _decode_tiff(path: Path) -> Pixels:
         full_pages = sum(not other.aspage().is_reduced for other in tiff.pages)
         # ImageJ may store a whole stack behind a single page.
         frames = max(full_pages, page.imagedepth, (tiff.imagej_metadata or {}).get("images", 1))
-        _check_size(path, page.imagelength, page.imagewidth, frames=frames)
+        check_size(path, page.imagelength, page.imagewidth, frames=frames)
         ends = [offset + count for offset, count in zip(page.dataoffsets, page.databytecounts, strict=True)]
         if max(ends) > tiff.filehandle.size:
             raise EOFError("the file ends before its pixels do")
@@ -133,19 +134,28 @@ def _decode_tiff(path: Path) -> Pixels:
         if page.axes.startswith("S"):
             values = np.moveaxis(values, 0, -1)
         if values.ndim == 3 and not {1, 2} & set(page.extrasamples):  # 1 and 2 are the two kinds of alpha.
-            _check_size(path, *values.shape[:2], frames=1 if is_rgb else values.shape[2])
+            check_size(path, *values.shape[:2], frames=1 if is_rgb else values.shape[2])
             values = values[..., :3]
         if shown_as == "PALETTE" and page.colormap is not None:
             colours = page.colormap.T
-            colours = (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)
-            return Pixels(colours[values.astype(np.uint16)], zero_is_black=not colours[0].any())
+            return _through_palette(values, colours >> 8 if colours.max() > 255 else colours)
         return _inverted(values, page.bitspersample) if shown_as == "MINISWHITE" else Pixels(values)
+
+
+def _through_palette(indices: np.ndarray, palette: np.ndarray) -> Pixels:
+    """Look up (N, 3) or (N, 4) 8-bit colours. A palette that was never filled in leaves the indices as they are."""
+    if not palette.any():
+        return Pixels(indices)
+    is_grey = palette.shape[1] == 3 and (palette == palette[:, :1]).all()
+    colours = (palette[:, 0] if is_grey else palette).astype(np.uint8)
+    is_imagej_inverting = np.array_equal(colours, np.arange(255, -1, -1))
+    return Pixels(colours[indices.astype(np.uint8) if indices.dtype == bool else indices], is_imagej_inverting)
 
 
 def _inverted(values: np.ndarray, bits: int) -> Pixels:
     if values.dtype == bool:
-        return Pixels(~values, zero_is_black=False)
-    return Pixels((2**bits - 1 if values.dtype.kind == "u" else values.max()) - values, zero_is_black=False)
+        return Pixels(~values, inverted=True)
+    return Pixels((2**bits - 1 if values.dtype.kind == "u" else values.max()) - values, inverted=True)
 
 
 def _decode_nifti(path: Path) -> Pixels:
@@ -154,7 +164,7 @@ def _decode_nifti(path: Path) -> Pixels:
     image: Any = nibabel.load(path, mmap=False)
     sizes = [size for size in image.shape if size != 1]
     width, height, *others = sizes if len(sizes) >= 2 else image.shape
-    _check_size(path, height, width, frames=math.prod(others))
+    check_size(path, height, width, frames=math.prod(others))
     values = np.asarray(image.dataobj).reshape(width, height).T  # NIfTI's first axis is x.
     return Pixels(np.dstack([values[name] for name in values.dtype.names]) if values.dtype.names else values)
 
@@ -163,7 +173,7 @@ def _decode_dicom(path: Path) -> Pixels:
     import pydicom
 
     dataset = pydicom.dcmread(path, defer_size="1 MB")
-    _check_size(path, dataset.Rows, dataset.Columns, frames=int(dataset.get("NumberOfFrames") or 1))
+    check_size(path, dataset.Rows, dataset.Columns, frames=int(dataset.get("NumberOfFrames") or 1))
     lossless = dataset.file_meta.TransferSyntaxUID in _LOSSLESS_JPEG
     values = _decode_lossless_jpeg(dataset) if lossless else dataset.pixel_array
     if dataset.PhotometricInterpretation == "PALETTE COLOR":

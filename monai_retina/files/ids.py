@@ -19,10 +19,11 @@ def with_ids(rows: list[Row]) -> list[Row]:
     A row without an id takes its first image's name, after its folders where names repeat.
     """
     stems = Counter(_key(_stem(row)) for row in rows if not row.id)
+    ids = [row.id or _safe(_with_folders(row) if stems[_key(_stem(row))] > 1 else _stem(row)) for row in rows]
+    spoken_for = {_key(wanted) for wanted in ids}
     line_of: dict[str, int] = {}
     named = []
-    for row in rows:
-        wanted = row.id or _safe(_with_folders(row) if stems[_key(_stem(row))] > 1 else _stem(row))
+    for row, wanted in zip(rows, ids, strict=True):
         row_id, problems = _safe(wanted), list(row.problems)
         if row_id != wanted:
             problems.append(f"The id '{wanted}' cannot name a file on every system. Use one such as '{row_id}'.")
@@ -31,7 +32,7 @@ def with_ids(rows: list[Row]) -> list[Row]:
                 f"The id '{wanted}' is a duplicate of line {line_of[_key(row_id)]}'s. "
                 "Make the ids unique, by more than letter case."
             )
-        while _key(row_id) in line_of:
+        while _key(row_id) in line_of or (row_id != wanted and _key(row_id) in spoken_for):
             row_id = f"{row_id}_{row.line}"
         line_of[_key(row_id)] = row.line
         named.append(replace(row, id=row_id, problems=tuple(problems)))

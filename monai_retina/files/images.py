@@ -1,6 +1,7 @@
 """Images and masks as arrays of (row, column), whichever format held them."""
 
 import hashlib
+import math
 from pathlib import Path
 
 import cv2
@@ -14,11 +15,16 @@ _BORDER_MAJORITY = 0.75
 
 
 def read_image(path: Path, *, color: bool = False) -> np.ndarray:
-    """Read an image as float32 in 0..1: (H, W), or (H, W, 3) RGB with `color`.
+    """Read an image file as `from_stored` converts it."""
+    return from_stored(decode(Path(path)).values, color=color)
+
+
+def from_stored(values: np.ndarray, *, color: bool = False) -> np.ndarray:
+    """Convert grey, RGB or either with alpha to float32 in 0..1: (H, W), or (H, W, 3) RGB with `color`.
 
     Black stays exactly 0, and transparent or NaN pixels become black.
     """
-    values, alpha = _split_alpha(decode(Path(path)).values)
+    values, alpha = _split_alpha(values)
     if alpha is not None and alpha.any():
         values = _blacken(values, alpha == 0)
     image = to_unit_range(values)
@@ -34,9 +40,10 @@ def to_unit_range(values: np.ndarray) -> np.ndarray:
     data in a 16-bit file is not left dark. Fractions are scaled only if they leave 0..1.
     """
     image = values.astype(np.float32, order="C")
-    if values.dtype.kind == "f":
-        np.nan_to_num(image, copy=False, posinf=0, neginf=0)
     low, high = float(image.min()), float(image.max())
+    if not math.isfinite(high - low):
+        np.nan_to_num(image, copy=False, posinf=0, neginf=0)
+        low, high = float(image.min()), float(image.max())
     if low < 0:
         # In signed data 0 is a mid grey, except where it fills an area: a montage's margin.
         margin = cv2.morphologyEx((image == 0).view(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
@@ -55,34 +62,41 @@ def to_unit_range(values: np.ndarray) -> np.ndarray:
 def read_mask(path: Path) -> np.ndarray:
     """Read a mask of two values as bool (H, W), true where it is not black or not transparent.
 
-    Where black does not settle it (two colours, or a palette that shows 0 as white), the value that fills the
-    image's border is the background.
+    Where black does not settle it (two colours, or ImageJ's inverted scale), the value that fills the image's
+    border is the background.
     """
-    values, zero_is_black = decode(Path(path))
-    values, alpha = _split_alpha(values)
-    if alpha is not None and not alpha.all():
-        painted = values[alpha > 0]
-        # One colour on a transparent layer is a mask, even if that colour is black.
-        if (painted == painted[:1]).all() and (len(painted) or not values.any() or not zero_is_black):
-            values, zero_is_black = alpha, True
-        elif len(painted):
-            values, zero_is_black = _blacken(values, alpha == 0), True
+    values, inverted = decode(Path(path))
+    values = _painted(*_split_alpha(values))
+    if values.dtype.kind == "f":
+        values = np.nan_to_num(values)
     corner = values[0, 0]
     differs = _any_channel(values != corner)
     if not differs.any():
-        return np.full(differs.shape, zero_is_black and bool(corner.any()) and not np.isnan(corner).any())
+        if values.ndim == 3:
+            raise InputError(f"{path} is one colour all over, so it may be full or empty. Save it white on black.")
+        return np.full(differs.shape, bool(corner) and not inverted)
     other = values[np.unravel_index(differs.argmax(), differs.shape)]
     if (differs & _any_channel(values != other)).any():
         raise InputError(
             f"{path} has more than two values, so it is not a mask: it may be blurred by resizing or JPEG, or hold "
             "several classes. Threshold it to 0 and 255, and save it as PNG."
         )
-    if zero_is_black and not (corner.any() and other.any()):
+    if not inverted and not (corner.any() and other.any()):
         return ~differs if corner.any() else differs
     share = np.concatenate([differs[0], differs[-1], differs[:, 0], differs[:, -1]]).mean()
     if max(share, 1 - share) < _BORDER_MAJORITY:
-        raise InputError(f"{path} does not show which of its two colours is the background. Save it white on black.")
+        raise InputError(f"{path} does not show which of its two values is the background. Save it white on black.")
     return differs if share < 0.5 else ~differs
+
+
+def _painted(values: np.ndarray, alpha: np.ndarray | None) -> np.ndarray:
+    """A layer over black. One colour on a transparent layer counts as paint even if it is black."""
+    if alpha is None or alpha.all():
+        return values
+    if not alpha.any():  # Either nothing was painted, or the writer left the alpha channel unset.
+        return alpha if (values == values[0, 0]).all() else values
+    visible = values[alpha > 0]
+    return alpha if (visible == visible[0]).all() else _blacken(values, alpha == 0)
 
 
 def _split_alpha(values: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:

@@ -8,7 +8,14 @@ from pathlib import Path, PureWindowsPath
 from typing import TypeVar
 
 from monai_retina.errors import InputError
-from monai_retina.files.cells import day_comes_first, is_missing, parse_date, parse_eye, parse_yes_no
+from monai_retina.files.cells import (
+    day_comes_first,
+    is_missing,
+    parse_date,
+    parse_eye,
+    parse_small_number,
+    parse_yes_no,
+)
 from monai_retina.files.columns import (
     MODALITIES,
     SETTING_COLUMNS,
@@ -18,6 +25,7 @@ from monai_retina.files.columns import (
     modality_name,
     rate_header,
 )
+from monai_retina.files.formats import IMAGE_SUFFIXES
 from monai_retina.files.ids import with_ids
 from monai_retina.files.row import Row, with_recorded
 from monai_retina.files.scale import scale_from_degrees
@@ -90,7 +98,7 @@ class _Cells:
             return None
 
     def parse(self, modalities: list[str], day_first: bool | None) -> Row:
-        self._check_width()
+        self._check_layout()
         images = {name: path for name in modalities if (path := self.value(name, self._path))}
         if not images and not self.problems:
             self.problems.append(f"The row names no image. Fill in {' or '.join(modalities)}, or delete the row.")
@@ -104,7 +112,7 @@ class _Cells:
             label=self.value("label", self._path),
             roi=self.value("roi", self._path),
             landmarks=self.value("landmarks", self._path),
-            label_on=self.value("label_on", lambda text: _parse_label_on(text, list(images))) or "",
+            label_on=self.value("label_on", lambda text: self._label_on(text, list(images))) or "",
             origin=self.value("origin", self._origin),
             aligned=self.value("aligned", parse_yes_no) or False,
             um_per_px=self._scale(),
@@ -115,46 +123,48 @@ class _Cells:
         )
         return replace(row, problems=tuple(self.problems))
 
-    def _check_width(self) -> None:
-        width = max(index for index, name in enumerate(self.names) if name) + 1
+    def _check_layout(self) -> None:
         if self.table.separator and any(self.line.cells[len(self.names) :]):
             self.problems.append(
-                f"The row has {len(self.line.cells)} cells, but the header has {width}. "
+                f"The row has {len(self.line.cells)} cells, but the header has {len(self.names)}. "
                 "Put quotation marks around any path or number that holds the separator."
             )
+        endings = [suffix + end for suffix in IMAGE_SUFFIXES for end in (self.table.separator, "\n")]
+        if self.line.spans_lines and any(ending in cell.lower() for cell in self.line.cells for ending in endings):
+            self.problems.append("One cell has taken in the rows below it. Remove the stray quotation mark.")
 
     def _path(self, text: str) -> Path:
         text = text.strip('"')  # Windows' "Copy as path" adds these.
-        if "\n" in text or "\0" in text:
-            raise InputError("the path runs over several lines. Look for a stray quotation mark.")
+        if "\0" in text:
+            raise InputError("the path holds a null character. Type it again.")
         if PureWindowsPath(text).drive.endswith(":") and not Path(text).drive:
             raise InputError(f"'{text}' is on a Windows drive. Write paths relative to the manifest.")
         return _absolute(self.table.path.parent / text.replace("\\", "/"))
 
+    def _label_on(self, text: str, modalities: list[str]) -> str:
+        name = modality_name(text, modalities)
+        if not name and modalities and not is_missing(self.text("label")):
+            raise InputError(f"'{text}' is not one of this row's images. Write {' or '.join(modalities)}.")
+        return name or ""
+
     def _origin(self, text: str) -> int:
-        if text not in ("0", "1") and self.table.number(text) not in (0, 1):
+        if self.table.number(text) not in (0, 1):
             raise InputError(f"'{text}' is neither 0 nor 1. Give the index of the first pixel in the coordinate file.")
         return int(self.table.number(text))
 
     def _scale(self) -> float | None:
         if not is_missing(self.text("um_per_px")):
-            return self.value("um_per_px", self.table.number)
+            return self.value("um_per_px", parse_small_number)
         px_per_degree = self.value("px_per_degree", self.table.number)
         if px_per_degree is None:
             return None
-        return self.value("axial_length_mm", lambda text: scale_from_degrees(px_per_degree, self.table.number(text)))
+        return self.value("axial_length_mm", lambda text: scale_from_degrees(px_per_degree, parse_small_number(text)))
 
     def _fovea(self) -> tuple[float, float] | None:
         if is_missing(self.text("fovea_x")) != is_missing(self.text("fovea_y")):
             self.problems.append("Only one of `fovea_x` and `fovea_y` is given. Give both or neither.")
         x, y = self.value("fovea_x", self.table.number), self.value("fovea_y", self.table.number)
         return None if x is None or y is None else (x, y)
-
-
-def _parse_label_on(text: str, modalities: list[str]) -> str:
-    if name := modality_name(text, modalities):
-        return name
-    raise InputError(f"'{text}' is not one of this row's images. Write {' or '.join(modalities) or 'a modality'}.")
 
 
 def write_manifest(path: Path, rows: Iterable[Row]) -> None:

@@ -30,7 +30,7 @@ _KIND_WORDS = {*_MODALITY_OF, *_ROLE_OF, "det", "detector", "detection", "image"
 
 _INITIALS_AND_NUMBER = re.compile(r"[A-Z]{2}_\d{4,}(?![^\W_])")
 _NUMBERED_SUBJECT = re.compile(r"(?<![^\W_])(subject|subj|sub|patient|pat|pt|sim|p)[-_ ]?\d+(?![^\W_])", re.IGNORECASE)
-_BEFORE_EYE = re.compile(r"([^\W_]+)[-_ /]O[DS](?![^\W_])")
+_BEFORE_EYE = re.compile(r"([^\W_]*\d)[-_ /]O[DS](?![^\W_])")
 _DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_.]?)(\d\d)\2(\d\d)(?!\d)")
 
 
@@ -112,7 +112,7 @@ def _subject(stem: str, place: str, modality: str) -> str:
     if match := _NUMBERED_SUBJECT.search(place):
         return match[0]
     match = _BEFORE_EYE.match(place)
-    return match[1] if match and match[1].casefold() not in _KIND_WORDS else ""
+    return match[1] if match and not _DATE.fullmatch(match[1]) else ""
 
 
 def _date(place: str) -> datetime.date | None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from monai_retina.errors import InputError
+from monai_retina.files.cells import parse_small_number
 from monai_retina.files.columns import MODALITIES, in_modality_order
 from monai_retina.files.formats import image_format, is_image_name
 from monai_retina.files.ids import with_ids
@@ -68,11 +69,13 @@ def _row(files: list[NamedFile], unpaired: dict[Path, str]) -> Row | None:
     for file in files:
         by_column[file.modality if file.role == "image" else file.role].append(file)
     chosen = {column: rivals[0] for column, rivals in by_column.items() if len(rivals) == 1}
-    for column in by_column.keys() - chosen.keys():
-        unpaired |= {file.path: f"several files could be the same row's `{column}`" for file in by_column[column]}
     images = in_modality_order(column for column, file in chosen.items() if file.role == "image")
+    for column, rivals in by_column.items():
+        if not images and rivals[0].role != "image":
+            unpaired |= {file.path: "no image matches its name" for file in rivals}
+        elif len(rivals) > 1:
+            unpaired |= {file.path: f"several files could be the same row's `{column}`" for file in rivals}
     if not images:
-        unpaired |= {file.path: "no image matches its name" for file in chosen.values()}
         return None
     first, label = chosen[images[0]], chosen.get("label")
     is_mask = label is not None and label.path.suffix.lower() not in POINT_SUFFIXES
@@ -103,7 +106,7 @@ def _read_scales(path: Path) -> _Scales:
         subject, text = line.cells
         if column_key(text) != "um_per_px":
             try:
-                entry = subject, table.number(text)
+                entry = subject, parse_small_number(text)
                 check_scale(entry[1], "retinal")
             except InputError as error:
                 raise table.error(line, str(error)) from error

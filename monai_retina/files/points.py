@@ -58,7 +58,7 @@ def write_points(path: Path, points: np.ndarray, *, style: str = "csv") -> None:
     """Write (N, 2) points, or (N, 3) with a score, to a millionth of a pixel. Only "csv" keeps the score."""
     if style not in POINT_STYLES:
         raise InputError(f"'{style}' is not a format for points. Choose from {', '.join(POINT_STYLES)}.")
-    values = np.array(points, dtype=float, ndmin=2) if len(points) or np.ndim(points) == 2 else np.empty((0, 2))
+    values = np.array(points, dtype=float)
     values[:, :2] += POINT_STYLES[style].origin
     rows = values.round(_DECIMALS).tolist()
     if style == "metricks":
@@ -105,6 +105,8 @@ def read_landmarks(path: Path) -> tuple[np.ndarray, np.ndarray]:
     if any(keys.count(name) != 1 for name in LANDMARK_COLUMNS):
         raise table.error(table.first, f"landmarks need a header with each of {', '.join(LANDMARK_COLUMNS)} once.")
     values = _numbers(table, _data_lines(table, table.rest), [keys.index(name) for name in LANDMARK_COLUMNS])
+    if not len(values):
+        raise table.error(table.first, "there are no landmarks under the header. Add one row for each pair.")
     return values[:, :2], values[:, 2:]
 
 
@@ -124,7 +126,7 @@ def _rate_start(cells: list[str]) -> int:
         return 0
     if is_number(filled[0]) and is_number(filled[1]):
         return 1
-    return 2 if _point_columns(cells) and len(filled) < 100 else 0
+    return 2 if _point_columns(cells) else 0
 
 
 def _data_lines(table: Table, lines: list[Line]) -> list[Line]:
@@ -172,7 +174,7 @@ def _numbers(table: Table, lines: list[Line], columns: list[int]) -> np.ndarray:
     for line in lines:
         if any(line.cells[width:]):
             raise table.error(line, "there are more cells than in the first row. Is a decimal comma splitting one?")
-    if table.decimal_mark != ",":
+    if table.decimal_mark == "." or not any("." in cell for line in lines for cell in line.cells):
         try:  # The usual file needs no more than float(), which is ten times faster.
             values = np.array([[float(line.cells[column]) for line in lines] for column in columns]).T
             if np.isfinite(values).all():

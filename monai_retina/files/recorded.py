@@ -62,8 +62,8 @@ def _dicom_date(dataset: Any) -> datetime.date | None:
 def _from_nifti(path: Path) -> Recorded:
     import nibabel
 
-    with nibabel.openers.ImageOpener(path) as file:  # Unchecked, since nibabel would turn a spacing of 0 into 1 aloud.
-        header: Any = nibabel.load(path).header.from_fileobj(file, check=False)  # type: ignore[attr-defined]
+    image: Any = nibabel.load(path)
+    header = image.header
     sides = [
         float(str(side)) for side, size in zip(header.get_zooms(), header.get_data_shape(), strict=True) if size > 1
     ]

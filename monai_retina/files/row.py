@@ -52,20 +52,23 @@ class Row:
 
 
 def with_recorded(row: Row) -> Row:
-    """Fill a missing scale, eye or date from the first image's header."""
-    if not row.images or (row.um_per_px is not None and row.eye and row.date):
-        return row
-    modality, path = next(iter(row.images.items()))
+    """Fill a missing eye or date from the images' headers, and a missing scale from the first image's."""
+    for index, (modality, path) in enumerate(row.images.items()):
+        try:
+            recorded = read_recorded(path)
+        except InputError:
+            continue  # Loading the image reports what is wrong with it.
+        if recorded.eye or recorded.date:
+            row = replace(row, eye=row.eye or recorded.eye, date=row.date or recorded.date)
+        if index == 0 and row.um_per_px is None and recorded.spacing_um:
+            row = _with_spacing(row, modality, recorded.spacing_um)
+    return row
+
+
+def _with_spacing(row: Row, modality: str, spacing_um: tuple[float, float]) -> Row:
     try:
-        recorded = read_recorded(path)
-    except InputError:
-        return row  # Loading the image reports what is wrong with it.
-    row = replace(row, eye=row.eye or recorded.eye, date=row.date or recorded.date)
-    if row.um_per_px is not None or recorded.spacing_um is None:
-        return row
-    try:
-        um_per_px = scale_from_spacing(recorded.spacing_um)
+        um_per_px = scale_from_spacing(spacing_um)
         check_scale(um_per_px, modality)
     except InputError as error:
-        return replace(row, problems=(*row.problems, f"In the header of {path}, {error}"))
+        return replace(row, problems=(*row.problems, f"In the header of {row.images[modality]}, {error}"))
     return replace(row, um_per_px=um_per_px)

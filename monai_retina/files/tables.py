@@ -8,6 +8,7 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -27,6 +28,7 @@ WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 # Where two separators read a file equally well, the earlier wins: in "1,5;2,5" the commas are decimal marks.
 _SEPARATORS = "\t;,| "
 _ROWS_SEARCHED = 50
+_END = "\f"  # A blank last line, which ends up in a cell only if that cell's quotation is never closed.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _SIGNED_NUMBER = re.compile(r"[+-]\d+([.,]\d+)?([eE][+-]?\d+)?")
 
@@ -36,6 +38,7 @@ class Line(NamedTuple):
 
     number: int
     cells: list[str]
+    spans_lines: bool = False
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,7 @@ class Table:
     @cached_property
     def decimal_mark(self) -> str:
         cells = (cell for line in (self.first, *self.rest[:1000]) for cell in line.cells)
-        return decimal_mark(cells) or {";": ",", ",": "."}.get(self.separator, "")
+        return decimal_mark(cells) or ("." if self.separator in (",", "") else "")
 
 
 def column_key(name: str) -> str:
@@ -85,7 +88,9 @@ def read_table(path: Path, *, rate: Callable[[list[str]], int] | None = None, ma
         separator, read = readings[choice]
         lines = list(islice(read(), start + max_rows + 2))
     except csv.Error as error:
-        raise InputError(f"{path} is not a readable table: {error}. Look for a stray quotation mark.") from error
+        raise InputError(
+            f"{path} is not a readable table: {error}. Remove or close any stray quotation mark."
+        ) from error
     if len(lines) > start + max_rows + 1:
         raise InputError(f"{path} has more than the limit of {max_rows:,} rows. Split it into several files.")
     return Table(path, lines[:start], lines[start] if lines else Line(1, []), lines[start + 1 :], separator)
@@ -121,22 +126,32 @@ def unreadable(path: Path, error: OSError) -> InputError:
 
 
 def _best_start(readings: list[_Reading], rate: Callable[[list[str]], int]) -> tuple[int, int]:
-    """The reading, and the row in it, that rates highest. Among equals, the earliest row wins."""
-    best, choice = (0, 0, 0), (0, 0)
+    """The reading, and the row in it, that rates highest. Among equals, the earliest row wins.
+
+    Spaces separate cells only as a last resort, since they would make a header of many a title.
+    """
+    best, choice = (False, 0, 0, 0), (0, 0)
     for index, (separator, read) in enumerate(readings):
-        for start, line in enumerate(islice(read(), _ROWS_SEARCHED)):
-            rank = (rate(line.cells), -line.number if separator else 0, -_SEPARATORS.index(separator))
-            if rank[0] and rank > best:
-                best, choice = rank, (index, start)
+        with suppress(csv.Error):  # Quotation marks make no sense under the wrong separator.
+            for start, line in enumerate(islice(read(), _ROWS_SEARCHED)):
+                rating, earliness = rate(line.cells), -line.number if separator else 0
+                rank = (separator != " ", rating, earliness, -_SEPARATORS.index(separator))
+                if rating and rank > best:
+                    best, choice = rank, (index, start)
     return choice
 
 
 def _split(text: str, separator: str) -> Iterator[Line]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    if separator == " ":
+        text = text.replace("# ", "#")  # In NumPy's header "# x y", the # is no column.
+    reader = csv.reader(io.StringIO(f"{text}\n{_END}"), delimiter=separator, skipinitialspace=True)
+    number = 1
     for row in reader:
-        cells = _clean(row)
-        if any(cells):
-            yield Line(reader.line_num, cells)
+        if row and row[-1].endswith(f"\n{_END}"):
+            raise csv.Error(f"the quotation mark on line {number} is never closed")
+        if any(cells := _clean(row)):
+            yield Line(number, cells, reader.line_num > number)
+        number = reader.line_num + 1
 
 
 def _clean(row: Iterable[str]) -> list[str]:
