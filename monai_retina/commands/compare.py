@@ -61,7 +61,7 @@ def run(manifest: Path, folders: Sequence[Path], out: Path, *, overwrite: bool =
     )
     subtitle = f"{count(len(methods), 'method')} against the labels of {count(len(rows), 'image')}"
     write_report(out / REPORT_NAME, f"{task.name.capitalize()}: comparison", sections, subtitle=subtitle)
-    print("\n".join([*_aligned(methods_table(task, study)), "Mean (SD) over images.", *notes]))
+    print("\n".join([*_aligned(methods_table(task, study)), f"Mean (SD) over images. See {out / REPORT_NAME}", *notes]))
     return _report_unfinished(scores)
 
 

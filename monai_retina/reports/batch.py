@@ -7,7 +7,7 @@ from statistics import median
 from typing import Any
 
 from monai_retina.files.manifest import Row
-from monai_retina.reports.blocks import Gallery, Headline, Headlines, Legend, Notes, Picture, Section, Table, Text
+from monai_retina.reports.blocks import Gallery, Headline, Headlines, Legend, Notes, Section, Table, Text
 from monai_retina.reports.pictures import embed_file
 from monai_retina.reports.wording import count, is_empty, show, title_and_unit
 
@@ -44,7 +44,7 @@ def batch_sections(
         table: Each row's `id`, `status`, `message`, `flags` (text) and measures, and its `dice` if it was scored.
         main: The measures to show. A batch of one row shows all.
         file: The CSV file that holds the whole table.
-        pictures: Gives the picture files of the row with an id, its overlay first.
+        pictures: Gives the picture files of the row with an id.
         headlines: Shown in place of the main measures' medians.
     """
     ordered = sorted(table, key=urgency)
@@ -72,18 +72,13 @@ def urgency(cells: Cells) -> tuple[bool, bool, float]:
 def picture_blocks(
     ordered: Sequence[Cells], pictures: Callable[[str], Sequence[Path]], caption: Callable[[Cells], str]
 ) -> list[Gallery | Text]:
-    """The pictures of as many of the first rows as fit into `MAX_PICTURES`, and where to find the others."""
-    shown: list[Picture] = []
-    rows = 0
-    for cells in ordered:
-        overlay, *others = pictures(cells["id"])
-        if len(shown) + len(others) >= MAX_PICTURES:
-            break
-        shown.append(embed_file(overlay, caption(cells), warning=cells.get("flags", "")))
-        shown += [embed_file(path, path.stem) for path in others]
-        rows += 1
-    which = f"{rows} of {count(len(ordered), 'image')}, those that most need a look first. " * (rows < len(ordered))
-    return [Text(f"{which}Click a picture to enlarge it. All are in the {overlay.parent.name} folder."), Gallery(shown)]
+    """The pictures of the first `MAX_PICTURES` rows, and where to find the others."""
+    shown = [(path, cells) for cells in ordered[:MAX_PICTURES] for path in pictures(cells["id"])]
+    text = f"Click a picture to enlarge it. All are in the {shown[0][0].parent.name} folder."
+    if len(ordered) > MAX_PICTURES:
+        text = f"{MAX_PICTURES} of {len(ordered):,} images, those that most need a look first. {text}"
+    gallery = [embed_file(path, caption(cells), warning=cells.get("flags", "")) for path, cells in shown]
+    return [Text(text), Gallery(gallery)]
 
 
 def _progress(table: Sequence[Cells]) -> Headline:

@@ -18,7 +18,8 @@ UNITS = {
     "_um": "µm",
     "_px": "px",
     "_percent": "%",
-    "_deg": "°",
+    "_deg": "degrees",
+    "_years": "years",
     "_days": "days",
 }
 TITLES = {

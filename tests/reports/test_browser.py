@@ -1,5 +1,7 @@
 """Each kind of report in a real browser. The fixture `open_report` fails on any error or request."""
 
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -88,6 +90,18 @@ def test_the_slider_steps_through_the_visits_also_inside_another_page(open_repor
     first, second = open_report(tmp_path).locator(".slider").all()
     second.locator("input").press("End")
     assert (shown_frames(first), shown_frames(second)) == ([0], [2])
+
+
+def test_training_and_the_prediction_of_what_it_learned(open_report, manifests, tmp_path):
+    def command(*words):
+        subprocess.run([sys.executable, "-m", "monai_retina", *words], cwd=tmp_path, check=True)
+
+    command("train", "cone_detection", manifests["cones"], "--set", "epochs=1", "--out", "trained")
+    command("predict", "trained", manifests["cones"], "--out", "found")
+    for name in ("trained", "found"):
+        page = open_report(tmp_path / name)
+        assert page.locator("figure").first.is_visible()
+        assert page.locator("dt").count() > 1
 
 
 def test_a_batch_of_5000_rows_gives_a_small_page(open_report, manifests, tmp_path):
