@@ -2,6 +2,7 @@
 
 import datetime
 import re
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -55,7 +56,7 @@ def run(manifest: Path, out: Path, *, overwrite: bool = False, segment: Segment 
     write_progression_report(out / REPORT_NAME, results, notes=batch_notes(rows, unscaled=unscaled), settings=settings)
     for cells in visits:
         for remark in filter(None, (cells["message"], cells["flags"])):
-            tqdm.write(remark if cells["id"] in remark and cells["status"] != "ok" else f"{cells['id']}: {remark}")
+            print(remark if f"({cells['id']})" in remark else f"{cells['id']}: {remark}", file=sys.stderr)
     return int(len(measured) < len(visits))
 
 

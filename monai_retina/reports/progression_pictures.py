@@ -7,8 +7,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from monai_retina.alignment.geometry import resample
-from monai_retina.canvas import CYAN, RED, WHITE, YELLOW, Canvas, side_by_side
+from monai_retina.alignment.geometry import resample, resample_mask
+from monai_retina.canvas import CYAN, RED, REGION_LEGEND, VIOLET, WHITE, YELLOW, Canvas, side_by_side
 from monai_retina.lesions.progression import Change, Progression
 from monai_retina.lesions.progression.changes import FIRST_IMAGED, HEALTHY, NEW, NOT_FOUND, NOT_IMAGED, OLD
 from monai_retina.reports import embed_plot, new_plot, shrink
@@ -23,7 +23,7 @@ STATES = {
     FIRST_IMAGED: ("lesion on retina not imaged before", CYAN),
     NOT_FOUND: ("seen before, but not now", (128, 128, 128)),
 }
-LEGEND = {"outline of this visit's mask": YELLOW} | dict(STATES.values())
+LEGEND = {"outline of this visit's mask": YELLOW} | REGION_LEGEND | dict(STATES.values())
 AREA_COLOUR, RATE_COLOUR = "#d62728", "#1f5fbf"
 
 
@@ -38,8 +38,9 @@ def frame(change: Change) -> np.ndarray:
     """The visit's image in register with the baseline, beside its map of change."""
     placed = change.placed
     image = resample(placed.visit.image, placed.to_grid, placed.mask.shape)
-    image[~placed.region] = 0
+    image[~resample_mask(np.ones_like(placed.visit.mask), placed.to_grid, placed.mask.shape)] = 0
     canvas = Canvas(image)
+    canvas.outline(placed.region, VIOLET)
     canvas.outline(placed.mask, YELLOW)
     states = cv2.resize(change_map(change), canvas.size, interpolation=cv2.INTER_NEAREST_EXACT)
     panels = [shrink(panel, PANEL_PX) for panel in (canvas.rgb, states)]
@@ -65,7 +66,7 @@ def growth_figure(progression: Progression) -> bytes:
     changes = [change for change in progression.changes if not change.repeat]
     peak = int(np.argmax(np.nan_to_num([change.rate_per_day for change in changes], nan=-np.inf)))
     shown = changes[max(peak - 2, 0) :][:3]
-    figure, (top, area, rate) = new_plot(3, size_inches=(8, 7.5))
+    figure, (top, area, rate) = new_plot(3, size_inches=(10, 6.8))
     top.remove()
     cells = top.get_subplotspec().subgridspec(1, len(shown))
     for index, change in enumerate(shown):

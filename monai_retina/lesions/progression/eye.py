@@ -1,14 +1,14 @@
 """One eye's rows of progression.csv and eyes.csv."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from monai_retina.lesions.measures import find_lesions, perimeters_px
+from monai_retina.lesions.measures import find_lesions, measure_lesions, perimeters_px
 from monai_retina.lesions.progression.changes import Change, follow_changes, widen
 from monai_retina.lesions.progression.growth import DAYS_PER_YEAR, Slope, find_spurts, slope_per_year
 from monai_retina.lesions.progression.series import Placed, Visit, place, register
@@ -42,34 +42,37 @@ def follow_eye(visits: Sequence[Visit]) -> Progression:
     to_baseline, faults = register(sorted(visits, key=lambda visit: (visit.date, visit.id)))
     changes = list(follow_changes(place(to_baseline)))
     scaled = any(visit.um_per_px for visit in to_baseline)
+    mm = 1.0 if scaled else math.nan  # the length of the series' unit
     dated = [change for change in changes if not change.repeat]
     used = _wide_enough([change.placed for change in dated])
+    unshared = ~np.logical_and.reduce([placed.region for placed in used])
     spurts = _spurts(dated)
-    flags = {change.placed: [*change.placed.flags] for change in changes}
-    for last, now in pairwise(dated):
-        flags[now.placed] += _flags(last.placed, now, spurt=now.placed in spurts)
-    for change in dated:
-        if change.placed not in used:
-            flags[change.placed].append(
-                "its field misses part of the lesions, so the eye's growth is fitted without it"
-            )
-    if len(changes) == 1 and faults:
-        flags[changes[0].placed].append("no other visit aligns with this one, so it may be the one at fault")
-    cells = {visit.id: {"status": "failed", "message": fault} for visit, fault in faults.items()}
+    flags = {now.placed: _flags(last.placed, now) for last, now in pairwise(dated)}
+    cells: dict[str, Cells] = {visit.id: {"status": "failed", "message": fault} for visit, fault in faults.items()}
     for change in changes:
         placed = change.placed
-        cells[placed.visit.id] = _visit_cells(change, mm=1.0 if scaled else math.nan) | {
-            "message": _same_date_message(placed.visit, list(to_baseline)),
-            "growth_spurt": "yes" if placed in spurts else "no",
-            "used_for_growth": "yes" if placed in used else "no",
-            "flags": "; ".join(flags[placed]),
+        own = _visit_cells(change, mm)
+        remarks = {
+            "growth spurt": placed in spurts,
+            "a lesion reaches the edge of the imaged field, so its area may be too small": own["lesions_at_edge"],
+            "its field misses lesions, so growth is fitted without it": placed not in used and not change.repeat,
+            "no other visit aligns with this one, so it may be the one at fault": faults and len(changes) == 1,
         }
-    eye = _growth_cells(used, scaled=scaled) | _history_cells(dated, spurts, scaled=scaled)
-    return Progression(changes, cells, eye, scaled)
+        cells[placed.visit.id] = own | {
+            "fitted_area_mm2": placed.area(unshared) * mm**2 if placed in used else math.nan,
+            "growth_spurt": "yes" if placed in spurts else "no",
+            "message": _same_date_message(placed.visit, list(to_baseline)),
+            "flags": "; ".join([*_applying(remarks), *flags.get(placed, []), *placed.flags]),
+        }
+    return Progression(changes, cells, _growth_cells(used, unshared, mm) | _history_cells(dated, spurts, mm), scaled)
+
+
+def _applying(remarks: Mapping[str, object]) -> list[str]:
+    return [remark for remark, applies in remarks.items() if applies]
 
 
 def _wide_enough(series: list[Placed]) -> list[Placed]:
-    """Growth is fitted on the retina that all visits share, so a few narrow fields must not hide the others' lesions."""
+    """Growth is fitted on the retina that all visits share, so a few narrow fields must not hide lesions."""
     ever = np.logical_or.reduce([placed.mask for placed in series])
     most_missed = FIELD_TOO_SMALL * np.count_nonzero(ever)
     wide = [placed for placed in series if np.count_nonzero(ever & ~placed.region) <= most_missed]
@@ -99,15 +102,14 @@ def _method_changes(last: Visit, now: Visit) -> list[str]:
     return [f"the {name} changed from {old} to {new}" for name, (old, new) in pairs.items() if old != new]
 
 
-def _flags(last: Placed, now: Change, *, spurt: bool) -> list[str]:
+def _flags(last: Placed, now: Change) -> list[str]:
     lost = -now.rate_per_day * (now.placed.visit.date - last.visit.date).days
     cut = now.unmatched_share > FIELD_FLAGGED
     flags = {
-        "growth spurt": spurt,
         "the imaged field changed and cuts a lesion, so the rate covers only the retina that both visits show": cut,
         f"the lesions shrank since {last.visit.id}: check both masks": lost > SHRINKAGE_FLAGGED * last.area(),
     }
-    return _method_changes(last.visit, now.placed.visit) + [flag for flag, applies in flags.items() if applies]
+    return _method_changes(last.visit, now.placed.visit) + _applying(flags)
 
 
 def _same_date_message(visit: Visit, visits: Sequence[Visit]) -> str:
@@ -117,30 +119,26 @@ def _same_date_message(visit: Visit, visits: Sequence[Visit]) -> str:
     return f"{' and '.join(ids)} have the same date, so only {ids[0]} counts for change. Correct a date or drop a row."
 
 
-def _visit_cells(change: Change, *, mm: float) -> Cells:
-    """`mm` is the length of the series' unit: 1, or NaN without a scale."""
+def _visit_cells(change: Change, mm: float) -> Cells:
     placed = change.placed
-    lesions = find_lesions(placed.visit.mask)
+    um_per_px = 1000 * placed.pixel_size * mm
+    measures, _ = measure_lesions(placed.visit.mask, placed.visit.region, um_per_px)
     return {
         "status": "ok",
         "area_mm2": placed.area() * mm**2,
         "cumulative_area_mm2": change.cumulative_area * mm**2,
         "new_area_mm2": change.new_area * mm**2,
         "rate_mm2_per_day": change.rate_per_day * mm**2,
-        "lesions": len(lesions.area_px),
         "new_lesions": change.new_lesions,
-        "perimeter_mm": float(perimeters_px(lesions).sum()) * placed.pixel_size * mm,
-        "area_px": int(lesions.area_px.sum()),
+        **{name: measures[name] for name in ("lesions", "lesions_at_edge", "perimeter_mm", "area_px")},
         "registered_area_mm2": placed.area(registered=True) * mm**2,
-        "um_per_px": 1000 * placed.pixel_size * mm,
+        "um_per_px": um_per_px,
         "modalities": " + ".join(placed.visit.modalities),
         "mask_source": placed.visit.source,
     }
 
 
-def _growth_cells(used: Sequence[Placed], *, scaled: bool) -> Cells:
-    mm = 1.0 if scaled else math.nan
-    unshared = ~np.logical_and.reduce([placed.region for placed in used])
+def _growth_cells(used: Sequence[Placed], unshared: np.ndarray, mm: float) -> Cells:
     first, last = used[0], used[-1]
     days = np.array([(placed.visit.date - first.visit.date).days for placed in used], float)
     areas = np.array([placed.area(unshared) for placed in used])
@@ -158,7 +156,7 @@ def _growth_cells(used: Sequence[Placed], *, scaled: bool) -> Cells:
         **_slope_cells("perimeter_adjusted_growth", "mm", growth.over(perimeter)),
         "first_to_last_growth_mm2_per_year": slope_per_year(days[ends], areas[ends] * mm**2).value,
         "registered_growth_mm2_per_year": slope_per_year(days, registered * mm**2).value,
-        "growth_px_per_year": math.nan if scaled else slope_per_year(days, areas).value,
+        "growth_px_per_year": slope_per_year(days, areas).value if math.isnan(mm) else math.nan,
         "first_area_mm2": areas[0] * mm**2,
         "last_area_mm2": areas[-1] * mm**2,
         "visit_ids": "; ".join(placed.visit.id for placed in used),
@@ -181,11 +179,11 @@ def _free_perimeter(placed: Placed, unshared: np.ndarray) -> float:
     return float(whole + inside - outside) / 2 * placed.pixel_size
 
 
-def _history_cells(dated: Sequence[Change], spurts: Sequence[Placed], *, scaled: bool) -> Cells:
+def _history_cells(dated: Sequence[Change], spurts: Sequence[Placed], mm: float) -> Cells:
     cells: Cells = {"spurt_dates": "; ".join(str(placed.visit.date) for placed in spurts)}
     if len(dated) > 1:
         peak = max(dated[1:], key=lambda change: change.rate_per_day)
         cells["new_lesions"] = int(sum(change.new_lesions for change in dated[1:]))
-        cells["peak_rate_mm2_per_day"] = peak.rate_per_day if scaled else math.nan
+        cells["peak_rate_mm2_per_day"] = peak.rate_per_day * mm**2
         cells["peak_rate_date"] = peak.placed.visit.date
     return cells
