@@ -39,6 +39,10 @@ def manifests(tmp_path_factory):
     return {name: folder / name / "manifest.csv" for name in ("cones", "lesions")}
 
 
+def command(folder, *words):
+    subprocess.run([sys.executable, "-m", "monai_retina", *words], cwd=folder, check=True)
+
+
 def shown_frames(slider):
     return [index for index, frame in enumerate(slider.locator("figure").all()) if frame.is_visible()]
 
@@ -93,15 +97,20 @@ def test_the_slider_steps_through_the_visits_also_inside_another_page(open_repor
 
 
 def test_training_and_the_prediction_of_what_it_learned(open_report, manifests, tmp_path):
-    def command(*words):
-        subprocess.run([sys.executable, "-m", "monai_retina", *words], cwd=tmp_path, check=True)
-
-    command("train", "cone_detection", manifests["cones"], "--set", "epochs=1", "--out", "trained")
-    command("predict", "trained", manifests["cones"], "--out", "found")
+    command(tmp_path, "train", "cone_detection", manifests["cones"], "--set", "epochs=1", "--out", "trained")
+    command(tmp_path, "predict", "trained", manifests["cones"], "--out", "found")
     for name in ("trained", "found"):
         page = open_report(tmp_path / name)
         assert page.locator("figure").first.is_visible()
         assert page.locator("dt").count() > 1
+
+
+def test_demo(open_report, tmp_path):
+    command(tmp_path, "demo", "--out", "shown")
+    page = open_report(tmp_path / "shown")
+    jobs = page.locator(".included").all()
+    assert len(jobs) >= 2
+    assert all(job.locator("figure").first.is_visible() for job in jobs)
 
 
 def test_a_batch_of_5000_rows_gives_a_small_page(open_report, manifests, tmp_path):
