@@ -59,9 +59,7 @@ def _to_fill_in(rows: list[Row]) -> list[str]:
         "`label`": sum(row.label is None for row in rows),
         "`subject`, which cross-validation and tracking need": sum(not row.subject for row in rows),
         "`um_per_px`, which measures in µm and mm need": sum(row.um_per_px is None for row in rows),
-        "`label_on`, the image that the mask was drawn on": sum(
-            bool(row.label) and not row.label_on and len(row.images.keys() & {"ir", "af", "color"}) > 1 for row in rows
-        ),
+        "`label_on`, the image that the mask was drawn on": sum(row.lacks_label_on for row in rows),
     }
     lines = [f"  {count(number, 'row')} without {what}" for what, number in lacking.items() if number]
     return [*lines, "Subjects, eyes and dates come from file names: look them over, then run `monai-retina check`."]

@@ -35,7 +35,7 @@ def is_number(text: str) -> bool:
 
 def decimal_mark(cells: Iterable[str]) -> str:
     """The mark that these cells prove to be decimal: ".", "," or, with both or neither, ""."""
-    marks = set()
+    marks: set[str] = set()
     for cell in cells:
         if _DECIMAL.fullmatch(cell) and not _FRACTION_OR_THOUSANDS.fullmatch(cell):
             marks.update(mark for mark in ".," if mark in cell)
@@ -80,7 +80,7 @@ def parse_yes_no(text: str) -> bool:
 
 def day_comes_first(dates: Iterable[str]) -> bool | None:
     """The order that a column of dates proves, as 17/01/2004 does. None if it proves neither, or both."""
-    orders = set()
+    orders: set[bool] = set()
     for text in dates:
         if (match := _YEAR_LAST.fullmatch(_TIME.sub("", text))) and match[2] != ".":
             orders.update(day_first for day_first, part in ((True, match[1]), (False, match[3])) if int(part) > 12)

@@ -1,6 +1,7 @@
 """What a manifest's columns mean, however their names are spelt."""
 
 import difflib
+import re
 from collections.abc import Iterable, Sequence
 
 from monai_retina.files.formats import is_image_name
@@ -29,10 +30,12 @@ _SYNONYMS = {
 }
 # Names that may stand for a column, but leave its unit or role open.
 _LOOKALIKES = {
-    "um_per_px": "scale pixel_size pixel_spacing spacing resolution mm_per_px mm_per_pixel mm_px px_per_um",
+    "um_per_px": "spacing resolution px_per_um px_per_mm",
     "label": "mask masks coords coordinates annotation annotations segmentation ground_truth",
     "fovea_x": "fovea",
 }
+_FILE_WORD = re.compile(r"(image|img)?(file|filename|filepath|path)?$")
+_SCALE_START = re.compile(r"scale|pixel(size|spacing)|(um|mm|microns?)(per)?(px|pixel)")
 
 
 def _squeeze(name: str) -> str:
@@ -48,14 +51,21 @@ _SYNONYM_OF = _by_spelling(_SYNONYMS)
 _LOOKS_LIKE = _by_spelling(_LOOKALIKES)
 
 
+def _synonym(name: str) -> str | None:
+    """The column that another name for it stands for, as "patient" and "AF image" do."""
+    key = _FILE_WORD.sub("", _squeeze(name))
+    return key if key in (*MODALITIES, *FILE_COLUMNS) else _SYNONYM_OF.get(key)
+
+
 def rate_header(cells: list[str], modalities: Sequence[str]) -> int:
     """How many of a row's cells are names of manifest columns."""
-    return len({_squeeze(cell) for cell in cells} & {*_PROPER, *_SYNONYM_OF, *map(_squeeze, modalities)})
+    known = {*_PROPER, *map(_squeeze, modalities)}
+    return len({cell for cell in cells if _squeeze(cell) in known or _synonym(cell)})
 
 
 def modality_name(text: str, modalities: Sequence[str]) -> str | None:
     """Which of `modalities` a cell names."""
-    spellings = (_squeeze(text), _SYNONYM_OF.get(_squeeze(text)))
+    spellings = (_squeeze(text), _synonym(text))
     return next((name for name in modalities if _squeeze(name) in spellings), None)
 
 
@@ -64,7 +74,7 @@ def column_names(table: Table, modalities: Sequence[str]) -> list[str]:
     proper = _PROPER | {_squeeze(name): name for name in modalities}
     names = [proper.get(_squeeze(cell), cell) for cell in table.first.cells]
     for index, name in enumerate(names):
-        meant = _SYNONYM_OF.get(_squeeze(name))
+        meant = _synonym(name)
         if meant and meant not in names and name not in modalities:
             names[index] = meant
     for name in filter(None, names):
@@ -85,8 +95,9 @@ def _near_miss(name: str, present: list[str]) -> str | None:
     if "px_per_degree" in present:
         absent.pop("umperpx", None)
     key = _squeeze(name)
-    if _LOOKS_LIKE.get(key) in absent.values():
-        return _LOOKS_LIKE[key]
+    lookalike = "um_per_px" if _SCALE_START.match(key) else _LOOKS_LIKE.get(_FILE_WORD.sub("", key))
+    if lookalike in absent.values():
+        return lookalike
     if len(key) < 4 or column_key(name).rpartition("_")[0] in present:  # `label_2` beside `label` is no slip.
         return None
     close = difflib.get_close_matches(key, [other for other in absent if abs(len(other) - len(key)) < 2], 1, 0.8)
@@ -97,7 +108,9 @@ def image_columns(table: Table, names: list[str], modalities: Sequence[str]) -> 
     """The columns of images, in the order that decides a row's first modality."""
 
     def holds_images(index: int) -> bool:
-        return any(is_image_name(line.cells[index]) for line in table.rest if index < len(line.cells))
+        cells = [line.cells[index].replace("\\", "/") for line in table.rest if index < len(line.cells)]
+        # A column that only notes the names of files kept elsewhere is the user's own.
+        return any(is_image_name(cell) and (table.path.parent / cell).is_file() for cell in cells if len(cell) < 255)
 
     return in_modality_order(
         name

@@ -101,7 +101,8 @@ def _decode_picture(path: Path, kind: str) -> Pixels:
     from PIL.JpegImagePlugin import JpegImageFile
     from PIL.PngImagePlugin import PngImageFile
 
-    with {"PNG": PngImageFile, "BMP": BmpImageFile, "JPEG": JpegImageFile, "GIF": GifImageFile}[kind](path) as image:
+    readers: dict[str, Any] = {"PNG": PngImageFile, "BMP": BmpImageFile, "JPEG": JpegImageFile, "GIF": GifImageFile}
+    with readers[kind](path) as image:
         check_size(path, image.height, image.width, frames=getattr(image, "n_frames", 1))
         if kind == "PNG" and image.mode in ("RGB", "RGBA") and "16" in str(image.tile[0].args):
             import imagecodecs

@@ -1,6 +1,7 @@
 """The manifest: a table with one row per acquisition."""
 
 import os
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from graphlib import TopologicalSorter
@@ -106,7 +107,7 @@ class _Cells:
         row = Row(
             id=self.text("id"),
             images=images,
-            subject=self.text("subject"),
+            subject=unicodedata.normalize("NFC", self.text("subject")),
             eye=self.value("eye", parse_eye) or "",
             date=self.value("date", lambda text: parse_date(text, day_first)),
             label=self.value("label", self._path),
@@ -124,7 +125,9 @@ class _Cells:
         return replace(row, problems=tuple(self.problems))
 
     def _check_layout(self) -> None:
-        if self.table.separator and any(self.line.cells[len(self.names) :]):
+        surplus = self.line.cells[len(self.names) :]
+        # An unquoted 5,75 leaves a scale of 5 and pushes the other cells along, even if the last is empty.
+        if self.table.separator and (any(surplus) or (surplus and self._scale_is_split())):
             self.problems.append(
                 f"The row has {len(self.line.cells)} cells, but the header has {len(self.names)}. "
                 "Put quotation marks around any path or number that holds the separator."
@@ -132,6 +135,10 @@ class _Cells:
         endings = [suffix + end for suffix in IMAGE_SUFFIXES for end in (self.table.separator, "\n")]
         if self.line.spans_lines and any(ending in cell.lower() for cell in self.line.cells for ending in endings):
             self.problems.append("One cell has taken in the rows below it. Remove the stray quotation mark.")
+
+    def _scale_is_split(self) -> bool:
+        pairs = zip(self.names, self.line.cells, self.line.cells[1:], strict=False)
+        return any(name == "um_per_px" and cell.isdigit() and after.isdigit() for name, cell, after in pairs)
 
     def _path(self, text: str) -> Path:
         text = text.strip('"')  # Windows' "Copy as path" adds these.
@@ -168,7 +175,10 @@ class _Cells:
 
 
 def write_manifest(path: Path, rows: Iterable[Row]) -> None:
-    """Write rows as `read_manifest` reads them, with paths relative to the file and without unused columns."""
+    """Write rows as `read_manifest` reads them, with paths relative to the file.
+
+    Empty columns are left out, except those that a user may have to fill in.
+    """
     rows = list(rows)
     folder = Path(path).parent.resolve()
     earlier: TopologicalSorter[str] = TopologicalSorter()  # Keeps each row's first modality first.
@@ -178,6 +188,7 @@ def write_manifest(path: Path, rows: Iterable[Row]) -> None:
     columns = in_modality_order(earlier.static_order())
     records = [_record(row, columns, folder) for row in rows]
     used = {name for record in records for name, value in record.items() if value not in (None, "")}
+    used |= {"subject", "um_per_px"} | {"label_on" for row in rows if row.lacks_label_on}
     names = dict.fromkeys(name for record in records for name in record)
     write_table(path, records, [name for name in names if name in used or name not in SETTING_COLUMNS] or ["id"])
 
@@ -191,7 +202,7 @@ def _record(row: Row, modalities: list[str], folder: Path) -> dict[str, object]:
         | {name: _relative(path, folder) if path else None for name, path in files.items()}
         | {"label_on": row.label_on, "origin": row.origin, "aligned": "yes" if row.aligned else None}
         | {"um_per_px": row.um_per_px, "fovea_x": fovea_x, "fovea_y": fovea_y}
-        | row.extra
+        | {**row.extra}
     )
 
 

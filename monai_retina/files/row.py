@@ -6,7 +6,7 @@ from pathlib import Path
 
 from monai_retina.errors import InputError
 from monai_retina.files.recorded import read_recorded
-from monai_retina.files.scale import check_scale, scale_from_spacing
+from monai_retina.files.scale import ADAPTIVE_OPTICS, check_scale, scale_from_spacing
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,12 @@ class Row:
     def files(self) -> list[Path]:
         """Every input that the row names, and its manifest."""
         return [path for path in (*self.images.values(), self.label, self.roi, self.landmarks, self.manifest) if path]
+
+    @property
+    def lacks_label_on(self) -> bool:
+        """Whether the row has a label on one of several fundus images, without saying which."""
+        fundus_images = self.images.keys() - set(ADAPTIVE_OPTICS)
+        return bool(self.label) and not self.label_on and not self.aligned and len(fundus_images) > 1
 
     def error(self, message: str) -> InputError:
         """An error that says which row it is about, once."""

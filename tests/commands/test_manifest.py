@@ -68,6 +68,12 @@ def test_each_image_takes_its_own_subjects_scale_from_the_nearest_file(pair):
     assert {row.id: row.um_per_px for row in rows} == {"JC_1005_a": 0.4, "JC_10050_a": None, "JC_1005_b": 0.5}
 
 
+def test_a_mask_that_does_not_name_its_image_is_left_for_the_user(pair, tmp_path, capsys):
+    pair("a_ir.png", "a_af.png", "a_mask.png")
+    assert read_table(tmp_path / "out" / "manifest.csv").records()[0]["label_on"] == ""
+    assert "1 row without `label_on`" in capsys.readouterr().out
+
+
 def test_names_without_a_modality_need_the_option(pair):
     with pytest.raises(InputError, match="--modality"):
         pair("image1.png", "label1.png")

@@ -57,9 +57,10 @@ def test_a_workbook(tmp_path, expected):
     assert (unplaced(rows), rows[0].line) == (expected, 4)
 
 
-def test_modalities_come_in_a_fixed_order_then_the_files(read):
-    (row,) = read("oct,notes,split,raw,confocal,af\no.png,n,s.tif,0001,c.tif,\n", ["raw"])
-    assert (list(row.images), row.id, row.extra) == (["confocal", "split", "oct", "raw"], "c", {"notes": "n"})
+def test_modalities_come_in_a_fixed_order_then_the_files(read, tmp_path):
+    (tmp_path / "o.png").touch()
+    (row,) = read("oct,was,Split image,raw,confocal,af\no.png,n.png,s.tif,0001,c.tif,\n", ["raw"])
+    assert (list(row.images), row.id, row.extra) == (["confocal", "split", "oct", "raw"], "c", {"was": "n.png"})
 
 
 def test_both_ways_of_giving_the_scale(read):
@@ -76,6 +77,7 @@ def test_both_ways_of_giving_the_scale(read):
         ("eye", "OU", "not an eye"),
         ("origin", "2", "neither 0 nor 1"),
         ("um_per_px", "5,75", "3 cells, but the header has 2"),
+        ("um_per_px,note", "5,75,", "4 cells, but the header has 3"),
         ("um_per_px", "5 um", "`um_per_px`, '5 um' is not a number"),
         ("px_per_degree,axial_length_mm", "600,2.4", "eyes are 14 to 40 mm"),
         ("fovea_x,fovea_y", "3,", "Give both"),
@@ -100,7 +102,7 @@ def test_a_bad_cell_spoils_only_its_row(read, columns, cells, message):
         ("ir,mask\na.png,b.png", "`mask` looks like `label`"),
         ("ir,lable\na.png,b.png", "`lable` looks like `label`"),
         ("ir,mm_per_px\na.png,0.01", "looks like `um_per_px`"),
-        ("ir,Scale\na.png,11", "looks like `um_per_px`"),
+        ("ir,Pixel size (mm)\na.png,11", "looks like `um_per_px`"),
         ("ir,subjet\na.png,1", "looks like `subject`"),
     ],
 )
@@ -147,7 +149,7 @@ def test_a_written_manifest_reads_back(tmp_path_factory, text, um_per_px, fovea,
     rows = [Row("first", {"red": folder / "b.png"}), replace(full, um_per_px=um_per_px, fovea=fovea)]
     rows = [replace(row, extra={"arm": text}) for row in rows]
     write_manifest(folder / "out" / "m.csv", rows)
-    again = read_manifest(folder / "out" / "m.csv")
+    again = read_manifest(folder / "out" / "m.csv", ["oct", "red"])
     assert unplaced(again) == rows
     assert list(again[1].images) == ["oct", "red"]
     assert b",../b.png" in (folder / "out" / "m.csv").read_bytes()
