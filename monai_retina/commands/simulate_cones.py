@@ -47,7 +47,7 @@ def run(
     return 0
 
 
-def pair_row(out: Path, row_id: str, subject: str, kind: str, um_per_px: float) -> Row:
+def pair_row(out: Path, row_id: str, subject: str, kind: str, um_per_px: float | None) -> Row:
     """The manifest row of a simulated pair whose files lie in `out`."""
     return Row(
         id=row_id,

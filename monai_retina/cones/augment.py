@@ -5,15 +5,15 @@ import numpy as np
 
 
 def random_view(
-    rng: np.random.RandomState, shape: tuple[int, int], centre: np.ndarray, *, size: int, zoom: float, turn_deg: float
+    rng: np.random.RandomState, shape: tuple[int, int], centre: np.ndarray, *, size: int, zoom: float, angle_deg: float
 ) -> np.ndarray:
-    """A 2×3 map from an image onto a square crop: mirrored, turned by right angles and a little more, and zoomed.
+    """A 2×3 map from an image onto a square crop: mirrored at random along each axis, turned and zoomed.
 
     The crop lies around `centre` (x, y), moved so that it overhangs the image by a few pixels at most.
     """
-    angle = np.deg2rad(90 * rng.randint(4) + rng.uniform(-turn_deg, turn_deg))
+    angle = np.deg2rad(angle_deg)
     linear = zoom * np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-    linear[:, 0] *= rng.choice([-1, 1])
+    linear *= 2 * rng.randint(2, size=2) - 1
     last = np.array(shape[::-1]) - 1
     margin = np.minimum(0.45 * size / zoom, last / 2)
     centre = margin + centre / np.maximum(last, 1) * (last - 2 * margin)
@@ -26,6 +26,12 @@ def noise_image(rng: np.random.RandomState, shape: tuple[int, int], sigma_px: fl
     if sigma_px > 0.3:
         noise = cv2.GaussianBlur(noise, (0, 0), sigma_px)
     return noise / noise.std()
+
+
+def empty_image(rng: np.random.RandomState, shape: tuple[int, int], max_blur_px: float) -> np.ndarray:
+    """8-bit noise of any blur and contrast, with no cones in it. Most has a grain about as coarse as cones are."""
+    sigma_px = np.exp(rng.triangular(np.log(0.25), np.log(2), np.log(max_blur_px)))
+    return np.rint(128 + rng.uniform(1, 6) ** 2 * noise_image(rng, shape, sigma_px)).clip(1, 255) / 255
 
 
 def degrade(rng: np.random.RandomState, image: np.ndarray, *, blur_px: float, noise: float) -> np.ndarray:

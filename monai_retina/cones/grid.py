@@ -9,17 +9,28 @@ import numpy as np
 from monai_retina.errors import InputError
 
 MAX_WORKING_PIXELS = 400_000_000
+_AXIS_LAG_PX = 4
+_AXIS_SAMPLES = 30_000
 
 
 @dataclass(frozen=True)
 class Grid:
-    """A box of the file, (x, y, width, height), resized to `size`, (width, height)."""
+    """A box of the file, (x, y, width, height), resized to `size`, (width, height), and perhaps then transposed."""
 
     box: tuple[int, int, int, int]
     size: tuple[int, int]
+    transposed: bool = False
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.size if self.transposed else self.size[::-1]
 
     def resample(self, image: np.ndarray) -> np.ndarray:
         """An image or a boolean mask of the file, on this grid."""
+        resized = self._resize(image)
+        return np.ascontiguousarray(resized.T) if self.transposed else resized
+
+    def _resize(self, image: np.ndarray) -> np.ndarray:
         x, y, width, height = self.box
         image = image[y : y + height, x : x + width]
         if self.size == (width, height):
@@ -29,11 +40,14 @@ class Grid:
         return cv2.resize(image, self.size, interpolation=cv2.INTER_AREA if self.size[0] < width else cv2.INTER_CUBIC)
 
     def from_file(self, points: np.ndarray) -> np.ndarray:
-        return (points - self.box[:2] + 0.5) * self._zoom - 0.5
+        return self._swap((points - self.box[:2] + 0.5) * self._zoom - 0.5)
 
     def to_file(self, points: np.ndarray) -> np.ndarray:
-        inside = np.clip((points + 0.5) / self._zoom - 0.5, 0, np.subtract(self.box[2:], 1))
+        inside = np.clip((self._swap(points) + 0.5) / self._zoom - 0.5, 0, np.subtract(self.box[2:], 1))
         return inside + self.box[:2]
+
+    def _swap(self, points: np.ndarray) -> np.ndarray:
+        return points[:, ::-1] if self.transposed else points
 
     @property
     def _zoom(self) -> np.ndarray:
@@ -57,3 +71,18 @@ def working_grid(
             f"{MAX_WORKING_PIXELS:,}. Check um_per_px, or cut the montage into parts."
         )
     return Grid((x, y, width, height), size)
+
+
+def is_split_along_y(image: np.ndarray, grid: Grid) -> bool:
+    """Whether a split detector's bright and dark sides lie above each other, rather than side by side.
+
+    The detector records a slope, so its image varies most along its own axis. Exact black is not imaged.
+    """
+    x, y, width, height = grid.box
+    image = image[y : y + height, x : x + width]
+    lag = max(round(_AXIS_LAG_PX * width / grid.size[0]), 1)
+    step = 1 + int((image.size / _AXIS_SAMPLES) ** 0.5)
+    near, far = slice(None, -lag, step), slice(lag, None, step)
+    here, right, below = image[near, near], image[near, far], image[far, near]
+    imaged = (here > 0) & (right > 0) & (below > 0)
+    return bool(np.abs(below - here).sum(where=imaged) > np.abs(right - here).sum(where=imaged))

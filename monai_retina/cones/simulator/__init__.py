@@ -21,9 +21,7 @@ class SimulatedPair:
     cones: np.ndarray
 
 
-def simulate_pair(
-    kind: Kind, shape: Shape, rng: np.random.Generator, *, um_per_px: float = 0.5
-) -> SimulatedPair:
+def simulate_pair(kind: Kind, shape: Shape, rng: np.random.Generator, *, um_per_px: float = 0.5) -> SimulatedPair:
     """Grow a mosaic of this kind and image it in both modalities.
 
     Args:

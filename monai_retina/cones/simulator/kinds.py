@@ -28,7 +28,7 @@ class Kind:
     lost_singly: Range = (0.0, 0.0)
     lost_in_patches: Range = (0.0, 0.0)
     dark_cones: Range = (0.0, 0.02)
-    rod_brightness: Range = (0.1, 0.7)
+    rod_brightness: Range = (0.1, 0.55)
     look_alikes: Range = (0.0, 0.0)
     split_clutter: Range = (0.1, 0.4)
     blank: Range = (0.0, 0.0)
@@ -54,6 +54,7 @@ KINDS = {
         lost_singly=(0.0, 0.3),
         lost_in_patches=(0.1, 0.7),
         dark_cones=(0.0, 0.5),
+        split_clutter=(0.08, 0.35),
     ),
     "sparse": Kind(
         spacing_um=(11.0, 28.0),
@@ -61,6 +62,7 @@ KINDS = {
         disorder=(0.5, 1.0),
         lost_singly=(0.0, 0.4),
         dark_cones=(0.0, 0.7),
+        split_clutter=(0.08, 0.3),
     ),
     "complementary": Kind(spacing_um=(3.0, 9.0), blank=(0.4, 1.0)),
     "achromatopsia": _ACHROMATOPSIA,

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from monai.transforms import RandomizableTransform, Transform
 
-from monai_retina.cones.augment import degrade, noise_image, random_view
+from monai_retina.cones.augment import degrade, empty_image, random_view
 from monai_retina.cones.peaks import heat_map, mark_sigmas
 from monai_retina.parts.cases import Case
 
@@ -14,14 +14,18 @@ from monai_retina.parts.cases import Case
 class RandViewd(RandomizableTransform):
     """Cut a mirrored, turned and zoomed square from `image`, `valid`, `labelled` and `truth`, around a labelled pixel.
 
-    Mirroring and turning teach both polarities and both axes of the split detector.
+    Mirroring teaches both polarities of the split detector. `ToWorkingGridd` has laid its axis along x, so most views
+    turn by `turn_deg` at most; a share `any_angle_prob` turn freely, for oblique axes and those it misjudges.
     """
 
-    def __init__(self, size: int = 96, zoom: Sequence[float] = (0.8, 1.3), turn_deg: float = 10.0) -> None:
+    def __init__(
+        self, size: int = 96, zoom: Sequence[float] = (0.8, 1.3), turn_deg: float = 10.0, any_angle_prob: float = 0.1
+    ) -> None:
         super().__init__()
         self.size = size
         self.log_zoom = np.log(zoom)
         self.turn_deg = turn_deg
+        self.any_angle_prob = any_angle_prob
 
     def __call__(self, data: Case) -> Case:
         labelled = data["labelled"]
@@ -29,7 +33,8 @@ class RandViewd(RandomizableTransform):
         pick = labelled[y, x].argmax()
         zoom = float(np.exp(self.R.uniform(*self.log_zoom)))
         centre = np.array([x[pick], y[pick]])
-        view = random_view(self.R, labelled.shape, centre, size=self.size, zoom=zoom, turn_deg=self.turn_deg)
+        angle_deg = self.R.uniform(-1, 1) * (90 if self.R.rand() < self.any_angle_prob else self.turn_deg)
+        view = random_view(self.R, labelled.shape, centre, size=self.size, zoom=zoom, angle_deg=angle_deg)
         size = (self.size, self.size)
 
         def cut(mask: np.ndarray) -> np.ndarray:
@@ -69,7 +74,7 @@ class RandNoiseModalityd(RandomizableTransform):
     probability `blank_prob` all do, and the marks go.
     """
 
-    def __init__(self, prob: float = 0.1, blank_prob: float = 0.05, max_blur_px: float = 6.0) -> None:
+    def __init__(self, prob: float = 0.1, blank_prob: float = 0.05, max_blur_px: float = 16.0) -> None:
         super().__init__(prob)
         self.blank_prob = blank_prob
         self.max_blur_px = max_blur_px
@@ -85,7 +90,7 @@ class RandNoiseModalityd(RandomizableTransform):
             return data
         image = data["image"].copy()
         for channel in present:
-            image[channel] = 0.5 + 0.1 * noise_image(self.R, image.shape[1:], self.max_blur_px * self.R.rand() ** 2)
+            image[channel] = empty_image(self.R, image.shape[1:], self.max_blur_px)
         return {**data, "image": image}
 
 

@@ -1,13 +1,14 @@
 """From an acquisition to the cone network's input."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from monai.transforms import Transform
 
 from monai_retina.cones.contrast import normalise_contrast
 from monai_retina.cones.coverage import imaged_region
-from monai_retina.cones.grid import working_grid
+from monai_retina.cones.grid import is_split_along_y, working_grid
 from monai_retina.errors import InputError
 from monai_retina.parts.cases import Case, available_modalities
 
@@ -22,17 +23,20 @@ class ToWorkingGridd(Transform):
         modalities: The channels, in order.
         working_um_per_px: The scale to resample to; None never resamples.
         kept_um_per_px: Scales within this range are left as they are.
+        split_modality: Images are transposed where this modality's split runs along y; None never transposes.
     """
 
     def __init__(
         self,
         modalities: Sequence[str],
         working_um_per_px: float | None = 0.47,
-        kept_um_per_px: Sequence[float] = (0.41, 0.57),
+        kept_um_per_px: Sequence[float] = (0.38, 0.58),
+        split_modality: str | None = "split",
     ) -> None:
         self.modalities = modalities
         self.working_um_per_px = working_um_per_px
         self.kept_um_per_px = kept_um_per_px
+        self.split_modality = split_modality
 
     def __call__(self, data: Case) -> Case:
         acquisition = data["acquisition"]
@@ -48,7 +52,9 @@ class ToWorkingGridd(Transform):
         grid = working_grid(
             imaged, acquisition.um_per_px, working_um_per_px=self.working_um_per_px, kept_um_per_px=self.kept_um_per_px
         )
-        image = np.zeros((len(self.modalities), *grid.size[::-1]), np.float32)
+        if self.split_modality in images:
+            grid = replace(grid, transposed=is_split_along_y(images[self.split_modality], grid))
+        image = np.zeros((len(self.modalities), *grid.shape), np.float32)
         valid = np.zeros(image.shape, bool)
         for channel, name in enumerate(self.modalities):
             if name in images:
