@@ -1,5 +1,7 @@
 """Which pixels of a fundus image show retina: not the exporter's information bar, and not black margins."""
 
+from itertools import compress
+
 import cv2
 import numpy as np
 
@@ -47,11 +49,11 @@ def fundus_field(image: np.ndarray) -> np.ndarray:
     field = np.zeros(image.shape[:2], np.uint8)
     picture = _brightest_channel(image[: information_bar_top(image)])
     lit = (picture > _margin_level(picture)).astype(np.uint8)
-    lit = cv2.morphologyEx(cv2.medianBlur(lit, 3), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
-    outlines, _ = cv2.findContours(lit, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    solid = cv2.morphologyEx(cv2.medianBlur(lit, 3), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
+    outlines, _ = cv2.findContours(solid, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     if outlines:
         areas = np.array([cv2.contourArea(outline) for outline in outlines])
-        large = [outlines[index] for index in np.flatnonzero(areas >= 0.02 * areas.max())]
+        large = list(compress(outlines, areas >= 0.02 * areas.max()))
         cv2.fillConvexPoly(field, cv2.convexHull(np.concatenate(large)), (1,))
     return field.view(bool)
 

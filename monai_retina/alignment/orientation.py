@@ -44,8 +44,8 @@ class View:
 
     def orientations(self, matrix: np.ndarray, shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
         """Return the orientation field on another grid, and where it holds. The field's own rim is left out."""
-        inside = resample_mask(self.field, matrix, shape).view(np.uint8)
-        inside = cv2.erode(inside, np.ones((11, 11), np.uint8), borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
+        reached = resample_mask(self.field, matrix, shape).view(np.uint8)
+        inside = cv2.erode(reached, np.ones((11, 11), np.uint8), borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
         return orientation_field(resample(self.image, matrix, shape), inside.view(bool)), inside.view(bool)
 
 

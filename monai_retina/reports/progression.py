@@ -19,7 +19,8 @@ from monai_retina.reports import (
     Text,
     write_report,
 )
-from monai_retina.reports.progression_pictures import LEGEND
+from monai_retina.reports.pictures import embed_file
+from monai_retina.reports.progression_pictures import FIGURE_INCHES, LEGEND
 from monai_retina.reports.wording import count, is_empty, show
 
 MAX_SLIDER_PICTURES = 150
@@ -90,11 +91,14 @@ def _eye_section(eye: EyeResult) -> Section:
     if eye.figure is None:
         return Section(eye.name, [table])
     frames = [
-        Picture(eye.frames[cells["id"]].read_bytes(), "image/jpeg", _caption(cells), cells["flags"])
+        embed_file(eye.frames[cells["id"]], _caption(cells), warning=cells["flags"])
         for cells in eye.visits
         if cells["id"] in eye.frames
     ]
-    figure = Picture(eye.figure.read_bytes(), "image/png", "Area and its rate, under the visits up to the highest rate")
+    caption = "Area and its rate, under the visits up to the highest rate"
+    figure = Picture(
+        eye.figure.read_bytes(), "image/png", caption, width_over_height=FIGURE_INCHES[0] / FIGURE_INCHES[1]
+    )
     return Section(
         eye.name,
         [Headlines(_headlines(eye.cells)), Legend(LEGEND), Slider(frames), Gallery([figure], wide=True), table],

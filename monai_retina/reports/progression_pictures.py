@@ -15,6 +15,7 @@ from monai_retina.reports import embed_plot, new_plot, shrink
 
 PANEL_PX = 560
 FRAME_MS = 400
+FIGURE_INCHES = (10, 6.8)
 STATES = {
     NOT_IMAGED: ("not imaged", (40, 48, 64)),
     HEALTHY: ("no lesion", (0, 0, 0)),
@@ -66,7 +67,7 @@ def growth_figure(progression: Progression) -> bytes:
     changes = [change for change in progression.changes if not change.repeat]
     peak = int(np.argmax(np.nan_to_num([change.rate_per_day for change in changes], nan=-np.inf)))
     shown = changes[max(peak - 2, 0) :][:3]
-    figure, (top, area, rate) = new_plot(3, size_inches=(10, 6.8))
+    figure, (top, area, rate) = new_plot(3, size_inches=FIGURE_INCHES)
     top.remove()
     cells = top.get_subplotspec().subgridspec(1, len(shown))
     for index, change in enumerate(shown):

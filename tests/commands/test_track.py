@@ -46,7 +46,8 @@ def test_a_shuffled_series_gives_its_true_areas_its_spurt_and_its_pictures(rows,
 
 def test_unchanging_spots_do_not_grow(tmp_path):
     simulate_lesions.run(tmp_path, subjects=1, visits=6, kind="spots", growth="none")
-    _, _, (eye,) = run(read_manifest(tmp_path / "manifest.csv"), tmp_path)
+    _, visits, (eye,) = run(read_manifest(tmp_path / "manifest.csv"), tmp_path)
+    assert sum(float(cells["new_area_mm2"]) for cells in visits[1:]) < 0.03 * float(eye["first_area_mm2"])
     assert float(eye["last_area_mm2"]) == pytest.approx(float(eye["first_area_mm2"]), rel=0.02)
     assert (eye["new_lesions"], eye["spurt_dates"]) == ("0", "")
 

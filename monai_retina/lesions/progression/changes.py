@@ -23,7 +23,7 @@ class Change:
         states: One of NOT_IMAGED ... NOT_FOUND for each pixel of the grid.
         repeat: Whether an earlier visit has the same date. A repeat is measured, but adds nothing to the history.
         cumulative_area: All that was ever lesion, as in Ometto et al. (2020).
-        new_area: Lesion where earlier visits showed none.
+        new_area: Lesion where earlier visits showed none, less what an outline merely shifted by.
         rate_per_day: The change in the visit's own area since the last, on the retina that both imaged.
         unmatched_share: The share of the two visits' lesions that only one of them imaged.
     """
@@ -48,9 +48,9 @@ def follow_changes(series: Sequence[Placed]) -> Iterator[Change]:
         if now.visit.date == last.visit.date:
             yield Change(now, states, True, max(cumulative, now.area()))
             continue
-        per_grid_px = now.area() / max(np.count_nonzero(now.mask), 1)
-        new_area, uncovered = (np.count_nonzero(states == state) * per_grid_px for state in (NEW, FIRST_IMAGED))
-        cumulative = max(cumulative + new_area + uncovered, now.area())
+        per_grid_px = now.area() / (np.count_nonzero(now.mask) or 1)
+        cumulative = max(cumulative + np.count_nonzero(now.mask & ~seen) * per_grid_px, now.area())
+        radius_px = max(2, round(SAME_LESION * math.sqrt(np.count_nonzero(now.region))))
         before, after = last.area(~now.region), now.area(~last.region)
         both = last.area() + now.area()
         yield Change(
@@ -58,8 +58,8 @@ def follow_changes(series: Sequence[Placed]) -> Iterator[Change]:
             states,
             False,
             cumulative,
-            new_area,
-            new_lesions=_count_new_lesions(now, seen, imaged),
+            new_area=_new_area_px(now, states, radius_px) * per_grid_px,
+            new_lesions=_count_new_lesions(now, seen | ~imaged, radius_px),
             rate_per_day=(after - before) / (now.visit.date - last.visit.date).days,
             unmatched_share=1 - (before + after) / both if both else 0.0,
         )
@@ -82,8 +82,14 @@ def _states(now: Placed, seen: np.ndarray, imaged: np.ndarray) -> np.ndarray:
     return states
 
 
-def _count_new_lesions(now: Placed, seen: np.ndarray, imaged: np.ndarray) -> int:
+def _new_area_px(now: Placed, states: np.ndarray, radius_px: int) -> int:
+    """Jitter adds a sliver to one side of a lesion and takes one from the other, so each lesion's gain is net."""
+    labels = find_lesions(widen(now.mask, radius_px)).labels
+    gained, lost = (np.bincount(labels[states == state], minlength=labels.max() + 1) for state in (NEW, NOT_FOUND))
+    return int(np.maximum(gained - lost, 0).sum())
+
+
+def _count_new_lesions(now: Placed, seen_or_unknown: np.ndarray, radius_px: int) -> int:
     """Lesions that lie clear of every earlier one, on retina that was imaged before."""
-    radius_px = max(2, round(SAME_LESION * math.sqrt(np.count_nonzero(now.region))))
-    known_or_unknown = now.own_pixels(widen(seen | ~imaged, radius_px) | ~now.region)
-    return int(np.count_nonzero(~find_lesions(now.visit.mask).touching(known_or_unknown)))
+    near = now.own_pixels(widen(seen_or_unknown, radius_px) | ~now.region)
+    return int(np.count_nonzero(~find_lesions(now.visit.mask).touching(near)))
