@@ -3,6 +3,8 @@
 import cv2
 import numpy as np
 
+from monai_retina.lesions.features import WELL_LIT
+
 IGNORE = -1.0
 
 
@@ -14,14 +16,15 @@ def random_view(
     Args:
         truth: The share of each pixel that is lesion, or `IGNORE`.
         zoom: The largest factor by which the image is enlarged or reduced.
-        degrees: The largest rotation.
+        degrees: The largest rotation, apart from an occasional quarter turn.
     """
     scale = zoom ** rng.triangular(-1, 0, 1)
     extent = np.array(image.shape[:0:-1])
     # Views reach a little over the edge, or the rim of the image, with the disc and the shadows, is seldom seen.
     slack = np.abs(extent - size_px / scale) / 2
     centre = (extent - 1) / 2 + np.clip(rng.uniform(-1.4, 1.4, 2), -1, 1) * slack + rng.uniform(-4, 4, 2)
-    turn = cv2.getRotationMatrix2D((0, 0), rng.uniform(-degrees, degrees), scale)[:, :2] * rng.choice([-1, 1], 2)
+    angle = rng.uniform(-degrees, degrees) + 90 * (rng.rand() < 0.25)
+    turn = cv2.getRotationMatrix2D((0, 0), angle, scale)[:, :2] * rng.choice([-1, 1], 2)
     matrix = np.column_stack([turn, (size_px - 1) / 2 - turn @ centre])
 
     def warp(plane: np.ndarray, outside: float) -> np.ndarray:
@@ -36,12 +39,12 @@ def random_lighting(image: np.ndarray, rng: np.random.RandomState) -> np.ndarray
     """Change the contrast, shading, sharpness and noise of one modality's normalised channels (C, H, W)."""
     channels, height, width = image.shape
     shading = cv2.resize(rng.normal(0, 0.12, (3, 3)).astype(np.float32), (width, height), interpolation=cv2.INTER_CUBIC)
-    contrast = np.exp(rng.normal(0, 0.15) + rng.normal(0, 0.06, (channels, 1, 1))).astype(np.float32)
-    level = (rng.normal(0, 0.15) + rng.normal(0, 0.06, (channels, 1, 1))).astype(np.float32)
+    contrast = np.exp(rng.triangular(-0.75, 0, 0.45) + rng.normal(0, 0.06, (channels, 1, 1))).astype(np.float32)
+    level = (rng.normal(0, 0.2) + rng.normal(0, 0.06, (channels, 1, 1))).astype(np.float32)
     if rng.rand() < 0.4:
         sigma, amount = rng.uniform(0.5, 1.3), rng.choice([1.0, -0.8])  # a negative amount sharpens
         image = image + float(amount) * (np.stack([cv2.GaussianBlur(plane, (0, 0), sigma) for plane in image]) - image)
-    image = image * contrast + (level + shading)
+    image = (image - WELL_LIT) * contrast + (WELL_LIT + level + shading)
     if rng.rand() < 0.25:
         image += rng.uniform(0, 0.15) * np.random.default_rng(rng.randint(2**31)).standard_normal(image.shape, "f")
     return image

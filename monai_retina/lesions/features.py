@@ -7,8 +7,11 @@ import numpy as np
 
 PAPER_WINDOWS_PX = (15, 31, 151, 301)
 PAPER_IMAGE_PX = 768
-CLIP_LIMIT = 0.01
-"""The largest share of a window's pixels that one grey level may count for, as in MATLAB and scikit-image."""
+CLIP_LIMIT = 0.008
+"""The share of a window's pixels at which a grey level's count is cut. OpenCV then adds the excess to every level,
+so this matches the 0.01 of scikit-image, which adds it only to the levels under the limit."""
+WELL_LIT = 0.6
+"""What `relative_brightness` makes of its reference."""
 
 
 def equalisations(image: np.ndarray, windows_px: Sequence[int] = PAPER_WINDOWS_PX) -> np.ndarray:
@@ -31,7 +34,7 @@ def relative_brightness(image: np.ndarray, field: np.ndarray) -> np.ndarray:
     reference = float(np.percentile(image[field], 80)) if field.any() else 0.0
     if reference <= 0:
         return np.zeros_like(image)
-    return 3 * (np.minimum(image / reference, 2.5) - 0.8)
+    return WELL_LIT + 3 * (np.minimum(image / reference, 2.5) - 1)
 
 
 def _equalise(grey: np.ndarray, window_px: int) -> np.ndarray:

@@ -5,42 +5,45 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from monai_retina.field import information_bar_top
+from monai_retina.field import fundus_field, information_bar_top
 
 FIELD_UM = 8832.0
 """The nominal width of a 30° fundus image."""
 LONGEST_SIDE_PX = 2048
+FRAMED_SHARE = 0.85
 
 
 @dataclass(frozen=True)
 class Grid:
-    """A resampling of a file's first `rows` rows, those above any information bar, to `shape`."""
+    """A resampling of the rows and columns in `box` to `shape`."""
 
     file_shape: tuple[int, int]
-    rows: int
+    box: tuple[slice, slice]
     shape: tuple[int, int]
 
     def from_file(self, image: np.ndarray) -> np.ndarray:
         """Resample an image, or a mask to the share of each pixel that it covers. The result is float32."""
-        return _resize(image[: self.rows], self.shape)
+        return _resize(image[self.box], self.shape)
 
-    def to_file(self, values: np.ndarray, *, fill: float) -> np.ndarray:
-        """Resample a 2-D map to the file's pixels, with `fill` in the information bar."""
-        height, width = self.file_shape
-        return np.pad(_resize(values, (self.rows, width)), ((0, height - self.rows), (0, 0)), constant_values=fill)
+    def to_file(self, values: np.ndarray) -> np.ndarray:
+        """Resample a 2-D map to the file's pixels, with 0 outside the box."""
+        restored = np.zeros(self.file_shape, np.float32)
+        restored[self.box] = _resize(values, restored[self.box].shape)
+        return restored
 
 
 def working_grid(image: np.ndarray, um_per_px: float | None, *, field_px: int, enlarge: bool = True) -> Grid:
     """The grid on which 30° spans `field_px` pixels. Without a scale, the picture's longer side is taken as 30°."""
-    rows, width = information_bar_top(image), image.shape[1]
-    zoom = field_px / FIELD_UM * (um_per_px or nominal_um_per_px(image))
+    box = _picture_box(image)
+    rows, width = image[box].shape[:2]
+    zoom = field_px / FIELD_UM * (um_per_px or FIELD_UM / max(rows, width))
     zoom = min(zoom, LONGEST_SIDE_PX / max(rows, width), np.inf if enlarge else 1)
-    return Grid((len(image), width), rows, (max(1, round(rows * zoom)), max(1, round(width * zoom))))
+    return Grid(image.shape[:2], box, (max(1, round(rows * zoom)), max(1, round(width * zoom))))
 
 
 def nominal_um_per_px(image: np.ndarray) -> float:
     """The scale of a picture that spans 30°. It sizes filters when the scale is unknown, and never a measure."""
-    return FIELD_UM / max(information_bar_top(image), image.shape[1])
+    return FIELD_UM / max(image[_picture_box(image)].shape[:2])
 
 
 def central_disc(image: np.ndarray, share: float) -> np.ndarray:
@@ -48,6 +51,15 @@ def central_disc(image: np.ndarray, share: float) -> np.ndarray:
     rows, width = information_bar_top(image), image.shape[1]
     y, x = np.ogrid[: len(image), :width]
     return (x - (width - 1) / 2) ** 2 + (y - (rows - 1) / 2) ** 2 <= (share * min(rows, width) / 2) ** 2
+
+
+def _picture_box(image: np.ndarray) -> tuple[slice, slice]:
+    """The rows and columns of the picture: not its information bar, nor a frame. A narrow margin is part of it."""
+    rows, width = information_bar_top(image), image.shape[1]
+    left, top, across, down = cv2.boundingRect(fundus_field(image).view(np.uint8))
+    if 0 < across * down < FRAMED_SHARE * rows * width:
+        return slice(top, top + down), slice(left, left + across)
+    return slice(0, rows), slice(0, width)
 
 
 def _resize(image: np.ndarray, shape: tuple[int, int]) -> np.ndarray:

@@ -87,7 +87,7 @@ def main() -> int:
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("--eyes", type=int, default=2100)
-    parser.add_argument("--epochs", type=int, default=130)
+    parser.add_argument("--epochs", type=int, default=110)
     arguments = parser.parse_args()
     data, work = arguments.data.resolve(), arguments.work.resolve()
     images, manifest = work / "images", work / "manifest.csv"

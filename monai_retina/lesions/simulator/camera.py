@@ -36,9 +36,8 @@ def photograph(scene: np.ndarray, rng: np.random.Generator, *, glare: bool) -> n
     """
     frame = Canvas(rng, FIELD_MM / len(scene), FIELD_MM)
     light = frame.blur(scene, frame.log_between(0.005, 0.026)) * _illumination(frame)
-    if glare and frame.chance(0.4):
-        spot = frame.distance_mm(frame.point_within(1.8)) + 0.05 * frame.noise(0.3)
-        light += frame.between(0.1, 0.8) * bell(spot, frame.log_between(0.15, 1.2))
+    if glare:
+        light += _glare(frame)
     light /= np.percentile(light[::4, ::4], 80)
     light = np.maximum(light + frame.between(-0.06, 0.1), 0) ** frame.log_between(0.7, 1.35)
     grain = frame.noise(frame.between(0.016, 0.035)) * frame.log_between(0.008, 0.075) * np.sqrt(light + 0.25)
@@ -58,6 +57,14 @@ def _illumination(frame: Canvas) -> np.ndarray:
         floater = frame.distance_mm(frame.point_within(4.5), stretch=frame.log_between(0.5, 2)) + 0.15 * frame.noise(1)
         light *= 1 - frame.between(0.15, 0.55) * bell(floater.clip(min=0), frame.between(0.3, 0.9))
     return light
+
+
+def _glare(frame: Canvas) -> np.ndarray:
+    """Reflections from the lens near the middle of the picture: a soft glow, and a faint disc with an edge."""
+    glow, ghost = (frame.distance_mm(frame.point_within(1.8)) + 0.03 * frame.noise(0.3) for _ in range(2))
+    glow = frame.between(0.1, 0.9) * bell(glow, frame.log_between(0.15, 1.2))
+    ghost = frame.between(0.05, 0.3) * step(frame.between(0.15, 0.7) - ghost, frame.between(0.04, 0.15))
+    return glow * frame.chance(0.4) + ghost * frame.chance(0.25)
 
 
 def _aperture(frame: Canvas) -> np.ndarray:

@@ -63,9 +63,9 @@ def autofluorescence(canvas: Canvas, anatomy: Anatomy, *, palest: float) -> Tiss
 
 def infrared(canvas: Canvas, anatomy: Anatomy) -> Tissue:
     """Near-infrared reflectance: atrophy is bright, unevenly so, and so are drusen and reflections."""
-    choroid = canvas.between(-0.22, 0.1) * canvas.between(0, 1) * anatomy.choroid
+    choroid = canvas.between(-0.35, 0.15) * canvas.between(0, 1) * anatomy.choroid
     healthy = np.exp(0.7 * _grain(canvas) + 0.35 * _mottling(canvas) + choroid + _drusen(canvas))
-    gain = canvas.log_between(0.22, 0.95) * np.exp(canvas.between(0.1, 0.35) * canvas.clouds(1.5))
+    gain = canvas.log_between(0.3, 1.0) * np.exp(canvas.between(0.08, 0.28) * canvas.clouds(1.5))
     detail = canvas.between(0.02, 0.1) * canvas.clouds(0.2) - canvas.between(0, 0.3) * anatomy.choroid
     clumps = canvas.between(0, 0.9) * step(canvas.clouds(0.35) - canvas.between(1.3, 2.5), 0.3)
     crescent = canvas.between(1.0, 2.0) * np.exp(0.15 * canvas.clouds(0.3))
@@ -75,6 +75,7 @@ def infrared(canvas: Canvas, anatomy: Anatomy) -> Tissue:
     front = _mix(front, disc, step(-anatomy.disc_mm, canvas.between(0.03, 0.12)))
     front *= 1 + canvas.between(0, 0.45) * bell(anatomy.disc_mm, canvas.between(0.7, 2.2))
     front *= 1 + canvas.between(-0.3, 0.15) * bell(canvas.distance_mm(), canvas.between(0.15, 0.9))
+    front *= 1 + _sheen(canvas, anatomy)
     reflex = canvas.between(0, 0.7) * step(canvas.blur(anatomy.vessels, 0.04) - 0.78, 0.08)
     front *= 1 - canvas.between(0.28, 0.6) * anatomy.vessels * (1 - reflex)
     rim = canvas.between(-0.2, 0.03) * (1 + 0.6 * canvas.noise(0.5))
@@ -118,6 +119,15 @@ def _mottling(canvas: Canvas) -> np.ndarray:
     patches = canvas.between(0, 0.3) * step(canvas.clouds(canvas.between(0.2, 1.0)) - canvas.between(0.7, 2), 0.6)
     strength = 1.0 if canvas.chance(0.7) else 0.2
     return strength * np.maximum(zone * (speckle + flecks - patches), -0.45)
+
+
+def _sheen(canvas: Canvas, anatomy: Anatomy) -> np.ndarray:
+    """The gleam of a young retina's surface: beside the vessels, in a ring round the fovea, and at its very centre."""
+    beside = canvas.blur(anatomy.vessels, 0.1) * step(canvas.clouds(0.6) - 0.5, 0.5)
+    ring = bell(canvas.distance_mm() - canvas.between(0.5, 1.1), 0.1) * step(canvas.clouds(0.7), 0.8)
+    centre = bell(canvas.distance_mm(), canvas.between(0.025, 0.06))
+    gleam = canvas.between(0, 1.2) * beside + canvas.between(0, 0.3) * ring + canvas.between(0, 0.5) * centre
+    return gleam * canvas.chance(0.35)
 
 
 def _drusen(canvas: Canvas) -> np.ndarray:

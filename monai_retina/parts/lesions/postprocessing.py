@@ -27,7 +27,7 @@ class ToFileMaskd(Transform):
         self.threshold = threshold
 
     def __call__(self, data: Case) -> Case:
-        return {**data, "mask": (data["grid"].to_file(data["pred"][0], fill=0) > self.threshold) & data["region"]}
+        return {**data, "mask": (data["grid"].to_file(data["pred"][0]) > self.threshold) & data["region"]}
 
 
 class FillHolesd(Transform):

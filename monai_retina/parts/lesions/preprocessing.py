@@ -42,7 +42,7 @@ class AlignModalitiesd(Transform):
             field = fundus_field(image)
             if not field.any() or not np.ptp(image[field]):
                 raise InputError(f"The {name} image is blank. Export it again, or empty its cell.")
-            images[name] = alignment.warp(image)
+            images[name] = alignment.warp(image * (field if image.ndim == 2 else field[..., None]))
             region &= alignment.warp(field)
         return {**data, "images": images, "region": region}
 

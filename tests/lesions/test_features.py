@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+from skimage.exposure import equalize_adapthist
+
+from monai_retina.lesions.features import PAPER_WINDOWS_PX, WELL_LIT, equalisations, relative_brightness
+from monai_retina.lesions.simulator import simulate_eye
+
+
+@pytest.fixture(scope="module")
+def image():
+    return simulate_eye(np.random.default_rng(0)).visit().af / np.float32(255)
+
+
+def test_equalisations_are_close_to_scikit_images(image):
+    for window, ours in zip(PAPER_WINDOWS_PX, equalisations(image), strict=True):
+        assert np.abs(ours / 255 - equalize_adapthist(image, window)).mean() < 0.03
+
+
+def test_windows_scale_with_the_image(image):
+    doubled = equalisations(np.kron(image, np.ones((2, 2), np.float32)))[:, ::2, ::2]
+    differences = np.abs(doubled[:, None] - equalisations(image).astype(float)).mean(axis=(2, 3))
+    assert differences.argmin(axis=0).tolist() == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (7, 90), (90, 7)])
+def test_any_shape_is_equalised(shape):
+    assert equalisations(np.random.default_rng(0).random(shape, np.float32)).shape == (4, *shape)
+
+
+def test_brightness_ignores_exposure_margins_and_large_atrophy():
+    image = np.full((10, 20), 0.5, np.float32)
+    image[:7], image[:, 10:] = 0.1, 0
+    relative = relative_brightness(image, image > 0)
+    assert relative[9, 0] == pytest.approx(WELL_LIT)
+    assert relative_brightness(image / 3, image > 0) == pytest.approx(relative, abs=1e-5)
+    assert not relative_brightness(0 * image, image > 0).any()
