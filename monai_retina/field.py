@@ -1,4 +1,4 @@
-"""Which pixels of a fundus image show retina: not the exporter's information bar, and not black margins."""
+"""Which pixels of a fundus image show retina: not the exporter's information bar, and not margins."""
 
 from itertools import compress
 
@@ -46,16 +46,45 @@ def fundus_field(image: np.ndarray) -> np.ndarray:
     Args:
         image: (H, W) or (H, W, 3), from 0 to 1.
     """
-    field = np.zeros(image.shape[:2], np.uint8)
+    field = np.zeros(image.shape[:2], bool)
     picture = _brightest_channel(image[: information_bar_top(image)])
-    lit = (picture > _margin_level(picture)).astype(np.uint8)
-    solid = cv2.morphologyEx(cv2.medianBlur(lit, 3), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
+    frame = _pale_frame(picture)
+    if frame is not None:
+        picture = np.where(frame, 0, picture)
+    field[: len(picture)] = _hull(picture > _margin_level(picture))
+    return field
+
+
+def _hull(lit: np.ndarray) -> np.ndarray:
+    """The convex hull of a mask, without its specks, thin lines and small islands."""
+    hull = np.zeros(lit.shape, np.uint8)
+    solid = cv2.morphologyEx(cv2.medianBlur(lit.astype(np.uint8), 3), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
     outlines, _ = cv2.findContours(solid, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     if outlines:
         areas = np.array([cv2.contourArea(outline) for outline in outlines])
         large = list(compress(outlines, areas >= 0.02 * areas.max()))
-        cv2.fillConvexPoly(field, cv2.convexHull(np.concatenate(large)), (1,))
-    return field.view(bool)
+        cv2.fillConvexPoly(hull, cv2.convexHull(np.concatenate(large)), (1,))
+    return hull.view(bool)
+
+
+def _pale_frame(picture: np.ndarray) -> np.ndarray | None:
+    """A flat grey or white surround, as in a figure or a screenshot, if the picture has one.
+
+    It would make the retina look dark, and its rim would match that of any other eye in the same frame.
+    """
+    corners = _corners(picture)
+    level = float(np.median(corners))
+    if level < 0.1 or corners.std() > 1 / 255:
+        return None
+    differs = np.abs(picture - level) > BLACK
+    inside = _hull(differs)
+    is_picture = inside.mean() > 0.3 and differs[inside].mean() > 0.7 and picture[inside & differs].std() > BLACK
+    return ~inside if is_picture else None
+
+
+def _corners(picture: np.ndarray) -> np.ndarray:
+    """The 6×6 pixels of each corner, as four rows."""
+    return np.stack([picture[:6, :6], picture[:6, -6:], picture[-6:, :6], picture[-6:, -6:]]).reshape(4, -1)
 
 
 def _brightest_channel(image: np.ndarray) -> np.ndarray:
@@ -83,7 +112,7 @@ def _margin_level(picture: np.ndarray) -> float:
     step = max(1, min(picture.shape) // 128)
     sample = picture[::step, ::step]
     bright = float(np.percentile(sample, 90))
-    corners = np.stack([sample[:6, :6], sample[:6, -6:], sample[-6:, :6], sample[-6:, -6:]]).reshape(4, -1)
+    corners = _corners(sample)
     levels = np.median(corners, axis=1)
     is_margin = (corners.std(axis=1) < 2 / 255) & (levels < 0.15 * bright)
     if is_margin.sum() < 3:

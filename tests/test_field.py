@@ -67,3 +67,13 @@ def test_black_atrophy_is_inside_the_field_even_at_its_edge():
 
 def test_a_black_image_has_no_field():
     assert not fundus_field(np.zeros((50, 60), np.float32)).any()
+
+
+@pytest.mark.parametrize("level", [0.3, 1.0])
+def test_a_pale_frame_is_outside_the_field(level):
+    framed = np.pad(retina(300, 300), 40, constant_values=level)
+    assert np.sum(fundus_field(framed) != np.pad(np.ones((300, 300), bool), 40)) <= 4  # the very corners
+
+
+def test_a_plain_background_around_a_drawn_lesion_is_no_frame():
+    assert fundus_field(np.where(round_field(300, 300, 120), np.float32(0.2), np.float32(0.6))).all()

@@ -27,7 +27,7 @@ class View:
     @classmethod
     def of(cls, image: np.ndarray) -> "View | None":
         """Return None for an image with next to no field."""
-        field = _without_pale_margin(image, fundus_field(image)).view(np.uint8)
+        field = fundus_field(image).view(np.uint8)
         extent = np.sqrt(cv2.countNonZero(field))
         if extent < 32:
             return None
@@ -47,17 +47,6 @@ class View:
         reached = resample_mask(self.field, matrix, shape).view(np.uint8)
         inside = cv2.erode(reached, np.ones((11, 11), np.uint8), borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
         return orientation_field(resample(self.image, matrix, shape), inside.view(bool)), inside.view(bool)
-
-
-def _without_pale_margin(image: np.ndarray, field: np.ndarray) -> np.ndarray:
-    """Leave out a flat grey or white margin too: its rim would match that of any other eye from the same camera."""
-    if min(field.shape) < 32 or not field[4, 4]:
-        return field
-    corners = np.stack([image[2:8, 2:8], image[2:8, -8:-2], image[-8:-2, 2:8], image[-8:-2, -8:-2]])
-    if corners.std() > 2 / 255:
-        return field
-    inner = field & fundus_field(np.abs(image - corners.mean()))
-    return inner if inner.mean() > 0.3 else field
 
 
 def orientation_field(image: np.ndarray, inside: np.ndarray) -> np.ndarray:
