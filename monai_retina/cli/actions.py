@@ -39,7 +39,7 @@ def run(
 
 def predict(um_per_px: float | None = None, **options: Any) -> int:
     images = {name: options.pop(name) for name in MODALITIES if name in options}
-    if bool(images) == ("manifest" in options):
+    if bool(images) == bool(options["manifest"]):
         raise InputError("Give either a manifest or one acquisition's images, such as --confocal F --split F.")
     if images:
         from monai_retina.files.manifest import single_row

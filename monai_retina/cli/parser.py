@@ -90,7 +90,7 @@ def _add_bundle_commands(commands: Any) -> None:
     )
     for parser in (predict, evaluate, train, study):
         _bundle(parser)
-        _manifest(parser, nargs="?" if parser is predict else None)
+        _manifest(parser, nargs="?" if parser is predict else None, default=None)
     for modality in actions.MODALITIES:
         predict.add_argument(f"--{modality}", type=Path, metavar="FILE", help="one acquisition, in place of MANIFEST")
     predict.add_argument("--um-per-px", type=float, help="that acquisition's scale")

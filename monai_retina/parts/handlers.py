@@ -69,6 +69,8 @@ class ResultSaver:
         try:
             return record(self.task, acquisition, prediction, self.output_dir, label=label)
         except InputError as error:
+            if isinstance(error.__cause__, OSError):  # The disk's fault, not the row's: earlier files must stay.
+                raise
             return self._save(failed_case(acquisition.row, error))
 
 

@@ -1,0 +1,93 @@
+import json
+import shutil
+
+import pytest
+import torch
+from mlflow import MlflowClient
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+
+def config(bundle, name):
+    return json.loads((bundle / "configs" / f"{name}.json").read_text())
+
+
+def weights(bundle):
+    return torch.cat([value.flatten().float() for value in torch.load(bundle / "models/model.pt").values()])
+
+
+def test_training_through_monai_learns_and_survives_a_move(cli, python, read_csv, repository, cone_manifest, tmp_path):
+    options = ["--config_file", repository / "bundles/cone_detection/configs/train.json", "--manifest", cone_manifest]
+    settings = ["--epochs", 1, "--steps_per_epoch", 80, "--batch_size", 6, "--modalities", "confocal"]
+    assert python("-m", "monai.bundle", "run", *options, *settings, cwd=tmp_path).returncode == 0
+    assert cli("evaluate", tmp_path / "trained", cone_manifest, "--allow-seen", "--out", tmp_path / "a").status == 0
+    moved = shutil.move(tmp_path / "trained", tmp_path / "else where")
+    assert cli("predict", moved, cone_manifest, "--out", tmp_path / "b").status == 0
+    assert read_csv(tmp_path / "a/summary.csv") == read_csv(tmp_path / "b/summary.csv")
+    assert sum(float(row["dice"]) for row in read_csv(tmp_path / "a/scores.csv")) / 12 > 0.7
+
+
+def test_the_bundle_keeps_its_settings_and_no_path(trained, read_csv, cone_manifest):
+    assert config(trained, "train")["epochs"] == 2
+    assert config(trained, "inference")["peak_threshold"] in (0.1, 0.2, 0.3)
+    assert config(trained, "train")["peak_threshold"] == 0.35
+    assert config(trained, "metadata")["monai_retina_format"] == 1
+    assert not any(cone_manifest.parent.name in path.read_text() for path in (trained / "configs").iterdir())
+    tuned = {row["id"][:5] for row in read_csv(trained / "folds.csv") if row["role"] == "tune"}
+    learned = {row["id"][:5] for row in read_csv(trained / "folds.csv") if row["role"] == "train"}
+    assert (len(tuned), len(learned), tuned & learned) == (1, 3, set())
+
+
+def test_a_seed_repeats_a_training_and_both_logs_have_its_curves(cli, trained, cone_manifest, brief, tmp_path):
+    command = ["train", "cone_detection", cone_manifest, *brief, "--experiment", "seeds"]
+    assert cli(*command, "--out", tmp_path / "same").status == 0
+    assert cli(*command, "--out", tmp_path / "other", "--set", "seed=1").status == 0
+    assert torch.equal(weights(tmp_path / "same"), weights(trained))
+    assert not torch.equal(weights(tmp_path / "other"), weights(trained))
+
+    client = MlflowClient()
+    (run,) = client.search_runs([client.get_experiment_by_name("seeds").experiment_id], "params.seed = '1'")
+    board = EventAccumulator(str(next((tmp_path / "other/logs").iterdir()))).Reload()
+    for name in ("train_loss", "tune_dice"):
+        logged = [metric.value for metric in client.get_metric_history(run.info.run_id, name)]
+        assert len(logged) == 2
+        assert [event.value for event in board.Scalars(name)] == pytest.approx(logged)
+
+
+def test_few_images_fine_tune_untuned_and_say_so(cli, edit_manifest, trained, cone_manifest, brief, tmp_path):
+    few = edit_manifest(cone_manifest, "few.csv", lambda rows: [row | {"confocal": ""} for row in rows[:5]])
+    result = cli("train", trained, few, "--fine-tune", "--out", tmp_path, *brief, "--set", "learning_rate=1e-9")
+    assert result.status == 0
+    assert "Not tuned" in result.out
+    assert config(tmp_path, "inference")["peak_threshold"] == config(trained, "inference")["peak_threshold"]
+    assert config(tmp_path, "inference")["modalities"] == ["split"]
+    before, after = (torch.load(bundle / "models/model.pt") for bundle in (trained, tmp_path))
+    torch.testing.assert_close(after, {key: before[key] for key in after})
+    assert (tmp_path / "models/seen_images.json").read_text() == (trained / "models/seen_images.json").read_text()
+
+
+def test_a_threshold_that_the_user_sets_is_kept(cli, cone_manifest, brief, tmp_path):
+    options = [*brief[:6], "--set", "peak_threshold=0.61"]
+    assert cli("train", "cone_detection", cone_manifest, "--out", tmp_path, *options).status == 0
+    assert config(tmp_path, "inference")["peak_threshold"] == 0.61
+
+
+def test_a_bad_row_stops_training_before_it_starts(cli, edit_manifest, cone_manifest, tmp_path):
+    bad = edit_manifest(cone_manifest, "bad.csv", lambda rows: [*rows[:-1], rows[-1] | {"label": "gone.csv"}])
+    result = cli("train", "cone_detection", bad, "--out", tmp_path)
+    assert result.status == 2
+    assert "gone.csv" in result.err
+    assert not list(tmp_path.iterdir())
+
+
+def test_scoring_on_learned_images_is_refused_but_predicting_is_not(cli, trained, cone_manifest, tmp_path):
+    for command in (["evaluate"], ["cross-validate", "--fine-tune"]):
+        result = cli(command[0], trained, cone_manifest, *command[1:], "--out", tmp_path)
+        assert result.status == 2
+        assert "learned from 12 rows" in result.err
+    assert cli("predict", trained, cone_manifest, "--out", tmp_path).status == 0
+
+
+def test_a_newer_format_is_refused(cli, trained, cone_manifest, tmp_path):
+    bundle = shutil.copytree(trained, tmp_path / "newer")
+    (bundle / "configs/metadata.json").write_text(json.dumps(config(bundle, "metadata") | {"monai_retina_format": 2}))
+    assert "format 2" in cli("predict", bundle, cone_manifest, "--out", tmp_path / "out").err
