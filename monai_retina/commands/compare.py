@@ -7,19 +7,19 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from monai_retina.comparison import compare_image
 from monai_retina.errors import InputError
 from monai_retina.files.manifest import Row, read_manifest
 from monai_retina.files.output import claim_output, write_bytes
 from monai_retina.files.tables import write_table
-from monai_retina.methods import Method, open_methods
 from monai_retina.reports import REPORT_NAME, write_report
 from monai_retina.reports.batch import batch_notes
 from monai_retina.reports.comparison import comparison_sections, region_notes
 from monai_retina.reports.scores import FAILURE_RULE, bland_altman_plot, methods_table
 from monai_retina.reports.wording import count, full_title
-from monai_retina.results import overlay_path, write_overlay
-from monai_retina.scores import SCORES_NAME, Cells, summarise_methods, write_scores
+from monai_retina.results.comparison import compare_image
+from monai_retina.results.folder import overlay_path, write_overlay
+from monai_retina.results.methods import Method, open_methods
+from monai_retina.results.scores import SCORES_NAME, Cells, summarise_methods, write_scores
 from monai_retina.tasks import Task, task_for_label
 
 TABLES = ("methods", "agreement", "paired_tests", "pooled")

@@ -23,8 +23,8 @@ from monai_retina.reports import REPORT_NAME, Section, Settings, write_report
 from monai_retina.reports.batch import batch_notes, batch_sections
 from monai_retina.reports.measures import cell_sections, density_sections, lesion_sections
 from monai_retina.reports.wording import count
-from monai_retina.results import overlay_path, write_overlay
-from monai_retina.scores import Cells, carry_columns
+from monai_retina.results.folder import overlay_path, write_overlay
+from monai_retina.results.scores import Cells, carry_columns
 from monai_retina.tasks import Cones, Lesions, Prediction, Task, task_for_label
 
 MEASURES_NAME = "measures.csv"

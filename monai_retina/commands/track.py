@@ -21,8 +21,8 @@ from monai_retina.reports import REPORT_NAME
 from monai_retina.reports.batch import batch_notes
 from monai_retina.reports.progression import EyeResult, write_progression_report
 from monai_retina.reports.progression_pictures import animation, frame, growth_figure
-from monai_retina.results import overlay_path, write_overlay
-from monai_retina.scores import carry_columns
+from monai_retina.results.folder import overlay_path, write_overlay
+from monai_retina.results.scores import carry_columns
 from monai_retina.tasks import Lesions, Prediction
 
 VISITS_NAME, EYES_NAME = "progression.csv", "eyes.csv"

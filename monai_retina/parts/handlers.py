@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from monai_retina.errors import InputError
 from monai_retina.parts.cases import Case, failed_case
-from monai_retina.results import Outcome, record, record_failure
+from monai_retina.results.folder import Outcome, record, record_failure
 from monai_retina.tasks import Task
 
 

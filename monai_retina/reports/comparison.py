@@ -8,7 +8,7 @@ from monai_retina.reports.batch import picture_blocks, urgency
 from monai_retina.reports.blocks import Headlines, Legend, Notes, Picture, Section, Settings, Table
 from monai_retina.reports.scores import score_headlines, score_sections
 from monai_retina.reports.wording import count, show
-from monai_retina.scores import SCORES_NAME, Cells, Study, column
+from monai_retina.results.scores import SCORES_NAME, Cells, Study, column
 from monai_retina.tasks import Task
 
 

@@ -7,7 +7,7 @@ from monai_retina.lesions.scoring import SIZES_UM
 from monai_retina.reports.blocks import Gallery, Headline, Picture, Section, Table, Text
 from monai_retina.reports.pictures import embed_plot, new_plot
 from monai_retina.reports.wording import count, decimals_for, full_title, is_empty, show
-from monai_retina.scores import Cells, Study, column, completed
+from monai_retina.results.scores import Cells, Study, column, completed
 from monai_retina.tasks import Task
 
 FAILURE_RULE = (

@@ -16,7 +16,7 @@ from monai_retina.files.manifest import Row
 from monai_retina.files.output import claim_output, write_json
 from monai_retina.files.tables import write_table
 from monai_retina.parts.cases import failed_case
-from monai_retina.results import result_names, write_results
+from monai_retina.results.folder import result_names, write_results
 from monai_retina.workflows.config import Config
 from monai_retina.workflows.fitting import WEIGHTS_FILE, usable_rows
 from monai_retina.workflows.folds import FOLDS_FOLDER, Fold, caches, run_fold

@@ -6,8 +6,8 @@ from statistics import fmean
 from typing import Any
 
 from monai_retina.reports import REPORT_NAME
-from monai_retina.results import overlay_path, score_rows
-from monai_retina.statistics import study_summary
+from monai_retina.results.folder import overlay_path, score_rows
+from monai_retina.results.statistics import study_summary
 from monai_retina.workflows.config import Config
 from monai_retina.workflows.folds import Fold
 from monai_retina.workflows.tracking import Tracker

@@ -13,8 +13,8 @@ from monai_retina.files.acquisition import load_acquisition
 from monai_retina.files.images import read_mask, write_image
 from monai_retina.files.manifest import read_manifest, write_manifest
 from monai_retina.files.points import write_points
-from monai_retina.methods import method_names
-from monai_retina.results import record, record_failure, write_results
+from monai_retina.results.folder import record, record_failure, write_results
+from monai_retina.results.methods import method_names
 from monai_retina.tasks import Lesions, Prediction
 
 MARKS = np.array([(x, y) for x in range(10, 110, 10) for y in range(10, 60, 10)], float)

@@ -12,7 +12,7 @@ from monai_retina.files.acquisition import load_acquisition
 from monai_retina.files.images import write_image
 from monai_retina.files.manifest import read_manifest
 from monai_retina.files.points import POINT_STYLES, write_points
-from monai_retina.results import record, write_results
+from monai_retina.results.folder import record, write_results
 from monai_retina.tasks import Cones, Lesions, Prediction
 
 ROWS, COLUMNS = np.indices((340, 400))

@@ -25,7 +25,7 @@ from monai_retina.reports import (
     read_section,
     write_report,
 )
-from monai_retina.results import record, record_failure, write_results
+from monai_retina.results.folder import record, record_failure, write_results
 from monai_retina.tasks import Prediction, task_for_label
 
 pytestmark = pytest.mark.full

@@ -11,7 +11,7 @@ from monai_retina.files.images import write_image
 from monai_retina.files.manifest import read_manifest
 from monai_retina.files.points import write_points
 from monai_retina.reports.batch import MAX_PICTURES
-from monai_retina.results import Outcome, overlay_path, record, record_failure, result_names, write_results
+from monai_retina.results.folder import Outcome, overlay_path, record, record_failure, result_names, write_results
 from monai_retina.tasks import Cones, Lesions, Prediction
 
 MARKS = np.array([(x, y) for x in range(10, 70, 10) for y in range(10, 50, 10)], float)

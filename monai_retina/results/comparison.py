@@ -11,10 +11,10 @@ from monai_retina.canvas import side_by_side
 from monai_retina.errors import InputError
 from monai_retina.files.acquisition import Acquisition, load_acquisition
 from monai_retina.files.manifest import Row
-from monai_retina.methods import Method, MissingPredictionError
 from monai_retina.reports import shrink
 from monai_retina.reports.wording import show
-from monai_retina.scores import Cells, score_row
+from monai_retina.results.methods import Method, MissingPredictionError
+from monai_retina.results.scores import Cells, score_row
 from monai_retina.tasks import Prediction, Task
 from monai_retina.tasks.regions import intersect
 

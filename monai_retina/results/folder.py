@@ -15,7 +15,7 @@ from monai_retina.files.tables import write_table
 from monai_retina.reports import REPORT_NAME, Section, Settings, encode, write_report
 from monai_retina.reports.batch import batch_notes, batch_sections
 from monai_retina.reports.scores import score_headlines, score_sections
-from monai_retina.scores import SCORES_NAME, carry_columns, score_row, summarise_methods, write_scores
+from monai_retina.results.scores import SCORES_NAME, carry_columns, score_row, summarise_methods, write_scores
 from monai_retina.tasks import Prediction, Task
 
 SUMMARY_NAME = "summary.csv"

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from monai_retina.statistics import bland_altman, holm, paired_test, study_summary
+from monai_retina.results.statistics import bland_altman, holm, paired_test, study_summary
 
 
 def test_mean_and_sd_are_over_images_and_the_interval_over_subjects():

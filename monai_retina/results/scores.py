@@ -9,7 +9,7 @@ from typing import Any
 
 from monai_retina.files.manifest import Row
 from monai_retina.files.tables import write_table
-from monai_retina.statistics import bland_altman, holm, paired_test, study_summary
+from monai_retina.results.statistics import bland_altman, holm, paired_test, study_summary
 from monai_retina.tasks import Task
 
 SCORES_NAME = "scores.csv"

@@ -14,7 +14,7 @@ from monai_retina.files.images import read_mask
 from monai_retina.files.manifest import Row, read_manifest
 from monai_retina.files.scale import ADAPTIVE_OPTICS
 from monai_retina.files.tables import read_table
-from monai_retina.results import MANIFEST_NAME, SUMMARY_NAME
+from monai_retina.results.folder import MANIFEST_NAME, SUMMARY_NAME
 from monai_retina.tasks import Prediction, Task, task_for_label
 
 

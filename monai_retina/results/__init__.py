@@ -1,0 +1,1 @@
+"""Folders of predictions, their scores, and comparisons of methods."""
