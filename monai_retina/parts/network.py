@@ -45,7 +45,6 @@ class _Branch(nn.Module):
 
     def __init__(self, channels: int, widths: Sequence[int]) -> None:
         super().__init__()
-        self.channels = channels
         self.stem = _conv(4 * channels, widths[0])
         self.downs = nn.ModuleList(_Down(fine, coarse) for fine, coarse in pairwise(widths))
         self.context = nn.ModuleList(_conv(widths[-1], widths[-1], gain=0.5) for _ in range(2))
@@ -90,7 +89,10 @@ class LateFusionNet(nn.Module):
         prior: float = 0.1,
     ) -> None:
         super().__init__()
-        self.branches = nn.ModuleDict({name: _Branch((channels or {}).get(name, 1), widths) for name in modalities})
+        self.channels = [(channels or {}).get(name, 1) for name in modalities]
+        self.branches = nn.ModuleDict(
+            {name: _Branch(n, widths) for name, n in zip(modalities, self.channels, strict=True)}
+        )
         self.head = _conv(widths[0], 4, gain=0.1)
         assert self.head.bias is not None
         nn.init.constant_(self.head.bias, torch.tensor(prior).logit().item())
@@ -102,10 +104,9 @@ class LateFusionNet(nn.Module):
         batch, _, height, width = image.shape
         image = F.pad(image, (0, -width % self.stride, 0, -height % self.stride))
         members, features, trusts = [], [], []
-        start = 0
-        for branch in self.branches.values():
-            own = image[:, start : start + branch.channels]
-            start += branch.channels
+        images = image.split(self.channels, dim=1)
+        for index, branch in enumerate(self.branches.values()):
+            own = images[index]
             present = (own.flatten(1).abs().amax(1) > 0).nonzero().flatten()
             if len(present) > 0:
                 feature, trust = branch(own if len(present) == batch else own[present])

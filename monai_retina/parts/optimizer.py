@@ -22,7 +22,7 @@ class ConvMuon(torch.optim.AdamW):
         others: list[torch.Tensor] = []
         for parameter in params:
             (kernels if parameter.ndim == 4 and min(parameter.shape[:2]) >= 8 else others).append(parameter)
-        groups = [{"params": kernels}, {"params": others, "weight_decay": 0.0}]
+        groups: list[dict[str, Any]] = [{"params": kernels}, {"params": others, "weight_decay": 0.0}]
         super().__init__(groups, lr=lr, betas=(0.9, 0.98), weight_decay=weight_decay, fused=True)
         self.momentum = momentum
 

@@ -104,7 +104,7 @@ class PatchBatches(Randomizable):
 class PatchInferer(FastInferer):
     """Builds the paper's probability map, as logits, by classifying the patch around every pixel."""
 
-    def __init__(self, batch_size: int = 128, precision: str = "auto") -> None:
+    def __init__(self, batch_size: int = 32, precision: str = "auto") -> None:
         super().__init__(precision)
         self.batch_size = batch_size
 

@@ -79,7 +79,7 @@ def start_from(network: nn.Module, path: str | Path, branch_sources: Mapping[str
 
 def fusion_shares(network: nn.Module) -> dict[str, float]:
     """Each modality's share of the summed magnitude of the fusion layer's weights; empty where nothing is fused."""
-    weights = getattr(network, "fusion_weights", dict)()
+    weights: dict[str, torch.Tensor] = getattr(network, "fusion_weights", dict)()
     totals = {name: weight.abs().sum().item() for name, weight in weights.items()}
     return {name: total / sum(totals.values()) for name, total in totals.items()} if len(totals) > 1 else {}
 

@@ -18,7 +18,7 @@ from monai_retina.parts.handlers import case_dice, mean_dice
 from monai_retina.parts.weights import fusion_shares, start_from
 from monai_retina.reports.wording import count
 from monai_retina.workflows.config import Config, needed_keys, read_config
-from monai_retina.workflows.rows import MIN_IMAGES_TO_TUNE, refuse_problems, tuning_rows
+from monai_retina.workflows.rows import MIN_IMAGES_TO_TUNE, in_turn, refuse_problems, tuning_rows
 from monai_retina.workflows.seen import acquisition_hashes, seen_hashes
 
 WEIGHTS_FILE = Path("models") / "model.pt"
@@ -49,16 +49,12 @@ def fit(
     started = time.time()
     rows, modalities, notes = usable_rows(rows, config["modalities"])
     grid = _open_grid(config)
-    aside = (
-        tuning_rows(rows, share=config["tune_share"], seed=config["seed"], subjects=config["tune_subjects"])
-        if grid
-        else []
-    )
+    aside = _rows_aside(config, rows) if grid else []
     roles = {row.id: "train" for row in rows} | {row.id: "tune" for row in aside}
     config = config.replace(
         modalities=modalities,
         train_rows=tuple(row for row in rows if roles[row.id] == "train"),
-        tune_rows=tuple(_spread(aside, config["max_tune_images"])),
+        tune_rows=tuple(in_turn(aside, config["seed"])[: config["max_tune_images"]]),
         log_dir=log_dir,
         **{key: _cached(config.raw[key], modalities, caches) for key in ("train_cases", "tune_cases")},
     )
@@ -119,8 +115,15 @@ def _starting_thresholds(config: Config, grid: dict[str, list]) -> dict[str, Any
     return {key: tuned.get(key, config.raw[key]) for key in grid}
 
 
-def _spread(rows: Sequence[Row], most: int) -> list[Row]:
-    return list(rows) if len(rows) <= most else [rows[index * len(rows) // most] for index in range(most)]
+def _rows_aside(config: Config, rows: Sequence[Row]) -> list[Row]:
+    keys = {
+        "share": "tune_share",
+        "seed": "seed",
+        "by": "tune_by",
+        "most": "max_tune_images",
+        "subjects": "tune_subjects",
+    }
+    return tuning_rows(rows, **{name: config[key] for name, key in keys.items() if key in config.raw})
 
 
 def _load_all(config: Config) -> set[str]:
@@ -132,14 +135,17 @@ def _load_all(config: Config) -> set[str]:
 
 
 def _tune(config: Config, grid: dict[str, list]) -> tuple[dict[str, Any], float]:
-    """The grid's point with the best mean Dice on the rows set aside. The network runs once on each."""
+    """The grid's point with the best Dice on the rows set aside, each subject counting alike however many it has."""
     cases, network = config["tune_cases"], config["network"].eval()
     inferred = [infer(cases[index], network, config["inferer"], config["device"]) for index in range(len(cases))]
     points = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
     steps, scores = config.only("postprocessing"), []
     for point in tqdm(points, "Tuning", disable=None if config["progress"] else True):
         postprocessing = steps.replace(**point)["postprocessing"]
-        scores.append(mean_dice([case_dice(config["task"], postprocessing(case)) for case in inferred]))
+        by_subject: dict[str, list[float]] = {}
+        for case in inferred:
+            by_subject.setdefault(case["row"].subject, []).append(case_dice(config["task"], postprocessing(case)))
+        scores.append(mean_dice([mean_dice(own) for own in by_subject.values()]))
     best = [index for index, score in enumerate(scores) if not score < max(scores)]
     middle = best[len(best) // 2]
     return points[middle], scores[middle]

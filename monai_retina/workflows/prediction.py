@@ -64,8 +64,7 @@ def _on_cluster(config: Config, rows: Sequence[Row]) -> list[Outcome]:
     size = min(_ROWS_PER_CALL, -(-len(rows) // 16))
     calls = [(config.replace(rows=tuple(rows[i : i + size]), progress=False),) for i in range(0, len(rows), size)]
     parts = tqdm(run_each(predict_rows, calls, scheduler=config["scheduler"]), total=len(calls), disable=None)
-    by_id = {outcome.id: outcome for part in parts for outcome in part}
-    return [by_id[row.id] for row in rows]
+    return [outcome for part in parts for outcome in part]
 
 
 def _readable_hashes(rows: Sequence[Row]) -> dict[str, set[str]]:

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable, Hashable, Sequence
+from itertools import zip_longest
 
 from monai_retina.errors import InputError
 from monai_retina.files.manifest import Row, read_manifest
@@ -37,11 +38,21 @@ def refuse_problems(problems: Sequence[str]) -> None:
         raise InputError("\n".join([head, *problems[:20], *more]))
 
 
-def tuning_rows(rows: Sequence[Row], *, share: float, seed: int, subjects: Sequence[str] = ()) -> list[Row]:
+def tuning_rows(
+    rows: Sequence[Row], *, share: float, seed: int, by: str = "subject", most: int = 200, subjects: Sequence[str] = ()
+) -> list[Row]:
     """The rows to set aside for tuning: whole subjects, or images where subjects are few, or none of a few images.
 
-    Each modality is both tuned on and learned from wherever the rows allow it. `subjects` names the choice outright.
+    Args:
+        rows: The labelled rows.
+        share: How much of the subjects or images to take.
+        seed: Seeds the choice.
+        by: "image" takes images from every subject, however many subjects there are.
+        most: The most images to take singly.
+        subjects: Names the choice outright.
     """
+    if by not in ("subject", "image"):
+        raise InputError(f"`tune_by` is '{by}'. Use subject or image.")
     if subjects:
         chosen = [row for row in rows if row.subject in subjects]
         if {row.subject for row in chosen} != set(subjects) or len(chosen) == len(rows):
@@ -49,18 +60,32 @@ def tuning_rows(rows: Sequence[Row], *, share: float, seed: int, subjects: Seque
         return chosen
     if len(rows) < MIN_IMAGES_TO_TUNE or share <= 0:
         return []
-    by_subject = len({row.subject for row in rows}) >= MIN_SUBJECTS_TO_TUNE
-    group = (lambda row: row.subject) if by_subject else (lambda row: row.id)
-    having = [
-        {group(row) for row in rows if name in row.images} for name in sorted({n for r in rows for n in r.images})
-    ]
-    order = sorted(set().union(*having))
-    random.Random(seed).shuffle(order)
+    order = in_turn(rows, seed)
+    if by == "subject" and len({row.subject for row in rows}) >= MIN_SUBJECTS_TO_TUNE:
+        return _set_aside(order, lambda row: row.subject, share)
+    return _set_aside(order, lambda row: row.id, share)[:most]
+
+
+def in_turn(rows: Sequence[Row], seed: int) -> list[Row]:
+    """Shuffled so that subjects take turns: the first few rows are never all of the subject who has the most."""
+    shuffled = random.Random(seed).sample(rows, len(rows))
+    turns: dict[str, list[Row]] = {subject: [] for subject in sorted({row.subject for row in rows})}
+    for row in shuffled:
+        turns[row.subject].append(row)
+    queues = random.Random(seed).sample(list(turns.values()), len(turns))
+    return [row for turn in zip_longest(*queues) for row in turn if row is not None]
+
+
+def _set_aside(rows: Sequence[Row], group: Callable[[Row], str], share: float) -> list[Row]:
+    """The first groups' rows, so that each modality is both tuned on and learned from wherever the rows allow it."""
+    modalities = sorted({name for row in rows for name in row.images})
+    having = [{group(row) for row in rows if name in row.images} for name in modalities]
     aside: set[str] = set()
     for members in having:
-        for name in order:
-            wanted = name in members and len(aside & members) < max(1, round(share * len(members)))
-            if wanted and all(others - aside - {name} for others in having):
+        for name in dict.fromkeys(map(group, rows)):
+            if len(aside & members) >= max(1, round(share * len(members))):
+                break
+            if name in members and all(others - aside - {name} for others in having):
                 aside.add(name)
     return [row for row in rows if group(row) in aside]
 

@@ -16,7 +16,7 @@ from monai_retina.files.manifest import Row
 from monai_retina.files.output import claim_output, write_json
 from monai_retina.files.tables import write_table
 from monai_retina.parts.cases import failed_case
-from monai_retina.results.folder import result_names, write_results
+from monai_retina.results.folder import Outcome, result_names, write_results
 from monai_retina.workflows.config import Config
 from monai_retina.workflows.fitting import WEIGHTS_FILE, usable_rows
 from monai_retina.workflows.folds import FOLDS_FOLDER, Fold, caches, run_fold
@@ -136,10 +136,11 @@ def _run_folds(config: Config, folds: Sequence[Fold], log: StudyLog) -> None:
 
 
 def _write_study(config: Config, rows: Sequence[Row], folds: Sequence[Fold], method: str, notes: list[str]) -> int:
-    out, outcomes, roles = config["output_dir"], {}, []
+    out, roles = config["output_dir"], []
+    outcomes: list[Outcome] = []
     for fold in folds:
         record, tested = fold.results()
-        outcomes |= {outcome.id: outcome for outcome in tested}
+        outcomes += tested
         notes += record.notes
         places = record.roles | {row.id: "test" for row in fold.test}
         roles += [{"fold": fold.number, "id": row_id, "role": role} for row_id, role in places.items()]
@@ -148,12 +149,12 @@ def _write_study(config: Config, rows: Sequence[Row], folds: Sequence[Fold], met
     status = write_results(
         config["task"],
         rows,
-        [outcomes[row.id] for row in rows],
+        outcomes,
         out,
         title=f"Cross-validation by {config['by']}, {len(folds)} folds",
         method=method,
         settings=config.settings() | {"modalities": record.modalities} | tuned,
         notes=list(dict.fromkeys(notes)),
     )
-    announce(list(outcomes.values()), out)
+    announce(outcomes, out)
     return status

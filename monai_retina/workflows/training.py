@@ -8,6 +8,7 @@ from monai_retina.files.output import claim_output
 from monai_retina.files.tables import write_table
 from monai_retina.reports import (
     REPORT_NAME,
+    Block,
     Gallery,
     Headline,
     Headlines,
@@ -68,5 +69,5 @@ def _write_report(out: Path, config: Config, record: Fit) -> None:
         axes.set(xlabel="Epoch", ylabel=name.replace("_", " ").capitalize())
         curves.append(embed_plot(figure, axes.get_ylabel()))
     settings = Settings({**config.settings(), "modalities": record.modalities, **record.thresholds})
-    blocks = [Headlines(headlines), Notes(record.notes), Gallery(curves), settings]
+    blocks: list[Block] = [Headlines(headlines), Notes(record.notes), Gallery(curves), settings]
     write_report(out / REPORT_NAME, "Training", [Section("", blocks)])

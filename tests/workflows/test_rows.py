@@ -50,3 +50,8 @@ def test_folds_by_eye_part_fellow_eyes():
 def test_impossible_folds_are_refused(sizes, folds):
     with pytest.raises(InputError, match="at least 2 folds"):
         make_folds(cohort(sizes), by="subject", folds=folds, seed=0)
+
+
+def test_tuning_by_image_draws_on_every_subject_alike():
+    aside = tuning_rows(cohort([50, 8, 8, 8]), share=0.2, seed=0, by="image", most=8)
+    assert sorted(row.subject for row in aside) == ["s0", "s0", "s1", "s1", "s2", "s2", "s3", "s3"]
