@@ -30,14 +30,16 @@ def noise_image(rng: np.random.RandomState, shape: tuple[int, int], sigma_px: fl
 
 def empty_image(rng: np.random.RandomState, shape: tuple[int, int], max_blur_px: float) -> np.ndarray:
     """8-bit noise of any blur and contrast, with no cones in it. Most has a grain about as coarse as cones are."""
-    sigma_px = np.exp(rng.triangular(np.log(0.25), np.log(2), np.log(max_blur_px)))
+    sigma_px = np.exp(rng.triangular(np.log(0.25), np.log(min(2.7, max_blur_px)), np.log(max_blur_px)))
     return np.rint(128 + rng.uniform(1, 6) ** 2 * noise_image(rng, shape, sigma_px)).clip(1, 255) / 255
 
 
 def degrade(rng: np.random.RandomState, image: np.ndarray, *, blur_px: float, noise: float) -> np.ndarray:
-    """A random gamma, then blur and noise up to the given amounts. `noise` is a share of the image's deviation."""
+    """A random gamma, then blur, shading and noise. `noise` is its greatest share of the image's deviation."""
     image = np.maximum(image, 0) ** np.float32(np.exp(rng.uniform(-0.4, 0.4)))
     sigma = rng.uniform(0, blur_px)
     if sigma > 0.4:
         image = cv2.GaussianBlur(image, (0, 0), sigma)
-    return image + noise_image(rng, image.shape, rng.uniform(0, 1.2)) * np.float32(rng.uniform(0, noise) * image.std())
+    grain = rng.uniform(0, noise) * noise_image(rng, image.shape, rng.uniform(0, 1.2))
+    shading = cv2.resize(noise_image(rng, (4, 4), 0), image.shape[::-1], interpolation=cv2.INTER_CUBIC)
+    return image + (grain + 1.5 * rng.rand() ** 3 * shading) * image.std()

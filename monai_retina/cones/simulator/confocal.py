@@ -56,4 +56,4 @@ def _rods(mosaic: Mosaic, rng: np.random.Generator) -> np.ndarray:
     count = len(mosaic.rods)
     scarce = patches(mosaic.shape, rng.uniform(-0.4, 0.4), 35, rng)
     heights = rng.lognormal(0, rng.uniform(0.3, 0.6), count) * (1 - 0.85 * sample(scarce, mosaic.rods))
-    return spots(mosaic.shape, mosaic.rods, np.full(count, rng.uniform(0.2, 0.32) * mosaic.rod_spacing_px), heights)
+    return spots(mosaic.shape, mosaic.rods, np.full(count, rng.uniform(0.2, 0.38) * mosaic.rod_spacing_px), heights)

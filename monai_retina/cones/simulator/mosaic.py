@@ -8,6 +8,8 @@ from scipy.spatial import KDTree
 from monai_retina.cones.simulator.kinds import Kind
 from monai_retina.cones.simulator.textures import Shape, log_uniform, patches, sample
 
+ROD_FREE_SPACING_UM = 5.5
+
 
 @dataclass(frozen=True)
 class Mosaic:
@@ -44,9 +46,9 @@ def grow_mosaic(kind: Kind, shape: Shape, um_per_px: float, rng: np.random.Gener
 
 def add_rods(mosaic: Mosaic, cone_spacing_px: float, um_per_px: float, rng: np.random.Generator) -> Mosaic:
     """Put rods between the cones, if their spacing leaves room. Rods at a cone's edge form a ring around it."""
-    spacing_px = rng.uniform(2.3, 3.4) / um_per_px
-    if cone_spacing_px < 1.7 * mosaic.radius_px + 0.6 * spacing_px:
+    if cone_spacing_px * um_per_px < ROD_FREE_SPACING_UM:
         return mosaic
+    spacing_px = rng.uniform(2.3, 3.4) / um_per_px
     rods = pack(mosaic.shape, spacing_px, spacing_px, rng)
     if len(mosaic.cones):
         clearance_px = 0.75 * mosaic.radius_px + 0.3 * spacing_px

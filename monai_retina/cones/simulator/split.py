@@ -37,7 +37,7 @@ def split_image(
     cells *= visible * (1 - 0.5 * vessels) * np.exp(rng.uniform(0.05, 0.3) * smooth_noise(shape, 25, rng))
     cells = smear(cells, max(radius_px * rng.uniform(0.07, 0.22), 0.5), rng)
     image = cells + clutter * split_clutter(shape, radius_px, angle, rng)
-    image += log_uniform(rng, 0.3, 4) * clutter * smooth_noise(shape, log_uniform(rng, 12, 40), rng)
+    image += log_uniform(rng, 0.1, 1.5) * (clutter + 6 / radius_px) * smooth_noise(shape, log_uniform(rng, 11, 40), rng)
     image += rng.uniform(0, 25) * slope(vessels, angle)
     return np.clip(rng.uniform(0.42, 0.56) + rng.uniform(0.05, 0.14) * unit(image), 0, 1)
 

@@ -1,6 +1,7 @@
-"""Dictionary transforms for cone detection, under the names that configs use."""
+"""The network and dictionary transforms for cone detection, under the names that configs use."""
 
 from monai_retina.parts.cones.augmentation import HeatMapd, RandDegraded, RandNoiseModalityd, RandViewd
+from monai_retina.parts.cones.network import MosaicNet
 from monai_retina.parts.cones.postprocessing import ExtendedMaximad, FindPeaksd, Smoothd, ToFilePointsd
 from monai_retina.parts.cones.preprocessing import NormaliseContrastd, ToWorkingGridd
 
@@ -8,6 +9,7 @@ __all__ = [
     "ExtendedMaximad",
     "FindPeaksd",
     "HeatMapd",
+    "MosaicNet",
     "NormaliseContrastd",
     "RandDegraded",
     "RandNoiseModalityd",

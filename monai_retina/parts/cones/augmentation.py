@@ -16,16 +16,23 @@ class RandViewd(RandomizableTransform):
 
     Mirroring teaches both polarities of the split detector. `ToWorkingGridd` has laid its axis along x, so most views
     turn by `turn_deg` at most; a share `any_angle_prob` turn freely, for oblique axes and those it misjudges.
+    Each modality after the first is shifted by about `offset_px`, as real pairs disagree on a cone's centre.
     """
 
     def __init__(
-        self, size: int = 96, zoom: Sequence[float] = (0.8, 1.3), turn_deg: float = 10.0, any_angle_prob: float = 0.1
+        self,
+        size: int = 96,
+        zoom: Sequence[float] = (0.8, 1.3),
+        turn_deg: float = 10.0,
+        any_angle_prob: float = 0.12,
+        offset_px: float = 1.0,
     ) -> None:
         super().__init__()
         self.size = size
         self.log_zoom = np.log(zoom)
         self.turn_deg = turn_deg
         self.any_angle_prob = any_angle_prob
+        self.offset_px = offset_px
 
     def __call__(self, data: Case) -> Case:
         labelled = data["labelled"]
@@ -42,17 +49,19 @@ class RandViewd(RandomizableTransform):
 
         valid = np.stack([cut(mask) for mask in data["valid"]])
         image = np.zeros(valid.shape, np.float32)
+        shifted = view.copy()
         for channel in np.flatnonzero(valid.any(axis=(1, 2))):
             image[channel] = cv2.warpAffine(
-                data["image"][channel], view, size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
+                data["image"][channel], shifted, size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
             )
+            shifted[:, 2] += self.R.normal(0, self.offset_px, 2)
         truth = data["truth"] @ view[:, :2].T + view[:, 2]
         near = (np.abs(truth - self.size / 2) < self.size / 2 + 16).all(axis=1)
         return {**data, "image": image * valid, "valid": valid, "labelled": cut(labelled), "truth": truth[near]}
 
 
 class RandDegraded(RandomizableTransform):
-    """With probability `prob` for each modality, change its gamma, blur it and add noise."""
+    """With probability `prob` for each modality, change its gamma, blur it, and add shading and noise."""
 
     def __init__(self, prob: float = 0.5, blur_px: float = 1.0, noise: float = 0.5) -> None:
         super().__init__(prob)
@@ -71,33 +80,38 @@ class RandNoiseModalityd(RandomizableTransform):
     """Teach that noise holds no cones.
 
     With probability `prob` one modality of a pair becomes blurred noise, so the other must decide. With
-    probability `blank_prob` all do, and the marks go.
+    `partner_prob` noise stands in for a missing modality. With `blank_prob` all become noise, and the marks go.
     """
 
-    def __init__(self, prob: float = 0.1, blank_prob: float = 0.05, max_blur_px: float = 16.0) -> None:
+    def __init__(
+        self, prob: float = 0.1, partner_prob: float = 0.04, blank_prob: float = 0.05, max_blur_px: float = 16.0
+    ) -> None:
         super().__init__(prob)
+        self.partner_prob = partner_prob
         self.blank_prob = blank_prob
         self.max_blur_px = max_blur_px
 
     def __call__(self, data: Case) -> Case:
-        present = np.flatnonzero(data["valid"].any(axis=(1, 2)))
-        draw = self.R.rand()
-        if draw < self.blank_prob:
-            data = {**data, "truth": data["truth"][:0]}
-        elif draw < self.blank_prob + self.prob and len(present) > 1:
-            present = self.R.choice(present, 1)
+        present = data["valid"].any(axis=(1, 2))
+        if self.R.rand() < self.blank_prob:
+            data, replaced = {**data, "truth": data["truth"][:0]}, np.flatnonzero(present)
+        elif present.sum() > 1 and self.R.rand() < self.prob:
+            replaced = self.R.choice(np.flatnonzero(present), 1)
+        elif not present.all() and self.R.rand() < self.partner_prob:
+            replaced = np.flatnonzero(~present)
         else:
             return data
-        image = data["image"].copy()
-        for channel in present:
+        image, valid = data["image"].copy(), data["valid"].copy()
+        for channel in replaced:
             image[channel] = empty_image(self.R, image.shape[1:], self.max_blur_px)
-        return {**data, "image": image}
+            valid[channel] = valid.any(axis=0)
+        return {**data, "image": image, "valid": valid}
 
 
 class HeatMapd(Transform):
     """Add `target`: a Gaussian on each mark, as wide as `share` of the local spacing, and -1 where not `labelled`."""
 
-    def __init__(self, share: float = 0.2, sigma_px: Sequence[float] = (1.0, 3.5)) -> None:
+    def __init__(self, share: float = 0.2, sigma_px: Sequence[float] = (1.0, 4.0)) -> None:
         self.share = share
         self.limits_px = (sigma_px[0], sigma_px[1])
 

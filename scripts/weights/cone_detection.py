@@ -1,0 +1,85 @@
+"""The recipe of the shipped cone weights.
+
+    python scripts/weights/cone_detection.py DATA/duke/train.csv WORK_FOLDER
+
+Writes a manifest of real, altered and simulated images, trains on it through the bundle's train.json with the
+overlay cone_detection.json, and stores the result in bundles/cone_detection.
+"""
+
+import argparse
+import json
+import re
+import shutil
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from cone_lessons import remixed_lessons, simulated_lessons
+from tqdm import tqdm
+
+from monai_retina.commands.simulate_cones import pair_row, write_pair
+from monai_retina.cones.simulator import SimulatedPair
+from monai_retina.files.acquisition import load_acquisition
+from monai_retina.files.manifest import read_manifest, write_manifest
+from monai_retina.shipped import find_bundle
+from monai_retina.tasks import Cones
+from monai_retina.workflows.fitting import WEIGHTS_FILE
+from monai_retina.workflows.launch import run_bundle
+from monai_retina.workflows.seen import SEEN_FILE
+
+OVERLAY = Path(__file__).with_suffix(".json")
+SEED = 0
+
+
+def lessons(duke_manifest: Path) -> Iterator[tuple[str, str, SimulatedPair]]:
+    """Subject, sort and images. Altered images keep their real subject, so none of a tuning subject is learned."""
+    rng = np.random.default_rng(SEED)
+    for row in read_manifest(duke_manifest):
+        acquisition = load_acquisition(row)
+        images = {name: np.rint(255 * image).astype(np.uint8) for name, image in acquisition.images.items()}
+        real = SimulatedPair(images, Cones().read_label(acquisition))
+        yield from ((row.subject, *lesson) for lesson in remixed_lessons(real, rng))
+    yield from (("simulated", *lesson) for lesson in simulated_lessons(rng))
+    yield from (("simulated_tuning", *lesson) for lesson in simulated_lessons(rng, share=0.04))
+
+
+def prepare(duke_manifest: Path, manifest: Path) -> None:
+    """The rows have no scale, so that the network also sees cones at the sizes that unscaled images bring."""
+    manifest.parent.mkdir(parents=True, exist_ok=True)
+    rows = []
+    for index, (subject, sort, pair) in enumerate(tqdm(lessons(duke_manifest), "Preparing", disable=None)):
+        row = pair_row(manifest.parent, f"{index:05}_{sort}", subject, sort, None)
+        rows.append(replace(row, images={name: row.images[name] for name in pair.images}))
+        write_pair(rows[-1], pair)
+    write_manifest(manifest, rows)
+
+
+def ship(trained: Path, bundle: Path) -> None:
+    """Store the weights as float16, with the hashes of the images learned from and the tuned threshold."""
+    weights = torch.load(trained / WEIGHTS_FILE, weights_only=True)
+    torch.save({name: value.half() for name, value in weights.items()}, bundle / WEIGHTS_FILE)
+    shutil.copyfile(trained / SEEN_FILE, bundle / SEEN_FILE)
+    threshold = json.loads((trained / "configs" / "inference.json").read_text(encoding="utf-8"))["peak_threshold"]
+    config = bundle / "configs" / "inference.json"
+    text = re.sub(r'(?<="peak_threshold": )[\d.]+', str(threshold), config.read_text(encoding="utf-8"))
+    config.write_text(text, encoding="utf-8")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("duke_manifest", type=Path)
+    parser.add_argument("work", type=Path, help="a folder for the training images and the full training run")
+    arguments = parser.parse_args()
+    manifest, trained = arguments.work.absolute() / "lessons" / "manifest.csv", arguments.work.absolute() / "trained"
+    if not manifest.exists():
+        prepare(arguments.duke_manifest, manifest)
+    settings = {"manifest": manifest, "output_dir": trained, "overwrite": True}
+    if status := run_bundle("cone_detection", ["train"], [OVERLAY], settings):
+        raise SystemExit(status)
+    ship(trained, find_bundle("cone_detection"))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,55 @@
+"""The cone checks that train: each runs the real commands on a simulated cohort."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import fmean, stdev
+
+from monai_retina.files.tables import read_table
+
+Figures = Iterator[tuple[str, str]]
+ABLATIONS = {"confocal": ["--config", "confocal_only"], "split": ["--config", "split_only"], "fused": []}
+
+
+def command(folder: str, *words: str | int) -> float:
+    """Run `monai-retina` in a folder, and return the seconds that it took."""
+    started = time.perf_counter()
+    subprocess.run([sys.executable, "-m", "monai_retina", *map(str, words)], cwd=folder, check=True, stdout=sys.stderr)
+    return time.perf_counter() - started
+
+
+def simulate(folder: str, name: str, kind: str, *, subjects: int, images: int, seed: int) -> str:
+    options = ["--kind", kind, "--subjects", subjects, "--images", images, "--seed", seed]
+    command(folder, "simulate", "cones", "--out", name, *options)
+    return f"{name}/manifest.csv"
+
+
+def scores(folder: str, name: str, column: str) -> str:
+    values = [float(row[column]) for row in read_table(Path(folder, name, "scores.csv")).records() if row[column]]
+    return f"{fmean(values):.3f} ± {stdev(values):.3f}"
+
+
+def cohort(data: Path, bundle: str) -> Figures:
+    with tempfile.TemporaryDirectory() as folder:
+        manifest = simulate(folder, "eyes", "hard_achromatopsia", subjects=12, images=5, seed=1)
+        for name, overlay in ABLATIONS.items():
+            options = ["--folds", "3", "--set", "epochs=4", *overlay]
+            command(folder, "cross-validate", bundle, manifest, "--out", name, *options)
+            figures = " | ".join(scores(folder, name, column) for column in ("tpr", "fdr", "dice"))
+            yield f"Simulated hard_achromatopsia, {name}: TPR, FDR, Dice", figures
+
+
+def fine_tuning(data: Path, bundle: str) -> Figures:
+    """The unfamiliar kind is achromatopsia in confocal alone, which the shipped weights never learn from."""
+    with tempfile.TemporaryDirectory() as folder:
+        five = simulate(folder, "five", "achromatopsia", subjects=5, images=1, seed=2)
+        others = simulate(folder, "others", "achromatopsia", subjects=10, images=4, seed=3)
+        command(folder, "evaluate", bundle, others, "--out", "shipped", *ABLATIONS["confocal"])
+        yield "Simulated achromatopsia, confocal alone: shipped", scores(folder, "shipped", "dice")
+        for name, options in (("fine-tuned", ["--fine-tune"]), ("scratch", [])):
+            seconds = command(folder, "train", bundle, five, "--out", name, *ABLATIONS["confocal"], *options)
+            command(folder, "evaluate", name, others, "--out", f"{name}-scores")
+            yield f"The same, {name} on five images", f"{scores(folder, f'{name}-scores', 'dice')} in {seconds:.0f} s"
