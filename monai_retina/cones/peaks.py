@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from scipy.spatial import KDTree
 
 
 def smooth(heat: np.ndarray, sigma_px: float) -> np.ndarray:
@@ -28,6 +29,26 @@ def _vertex(before: np.ndarray, top: np.ndarray, after: np.ndarray) -> np.ndarra
     return np.divide(after - before, 2 * bend, out=np.zeros_like(top), where=bend > 0)
 
 
+def merge_twins(peaks: np.ndarray, heat: np.ndarray, *, reach_px: float, dip: float) -> np.ndarray:
+    """Drop each peak that has a higher one within `reach_px` and no real valley on the line between them.
+
+    A large cone's broad top can hold two maxima as far apart as neighbours in the fovea, so distance
+    alone cannot tell. A valley is real when it is lower than the lesser peak by the share `dip`.
+    """
+
+    def height_at(points: np.ndarray) -> np.ndarray:
+        x, y = np.rint(points).astype(np.intp).T
+        return heat.take(np.ravel_multi_index((y, x), heat.shape, mode="clip"))
+
+    floor = (1 - dip) * peaks[:, 2]
+    around = [height_at(peaks[:, :2] + step) for step in ((2, 0), (-2, 0), (0, 2), (0, -2))]
+    broad = np.flatnonzero(np.maximum.reduce(around) > 0.9 * floor)  # Spares dense mosaics the search.
+    first, second = broad[KDTree(peaks[broad, :2], balanced_tree=False).query_pairs(reach_px, output_type="ndarray").T]
+    line = np.linspace(peaks[first, :2], peaks[second, :2], 7)[1:-1]
+    lesser = np.where(peaks[first, 2] < peaks[second, 2], first, second)
+    return np.delete(peaks, lesser[height_at(line).min(axis=1) > floor[lesser]], axis=0)
+
+
 def extended_maxima(probability: np.ndarray, *, height: float, threshold: float) -> np.ndarray:
     """The detection rule of Cunefare et al. (2017), as rows of x, y and peak probability.
 
@@ -47,8 +68,6 @@ def extended_maxima(probability: np.ndarray, *, height: float, threshold: float)
 
 def mark_sigmas(points: np.ndarray, *, share: float, limits_px: tuple[float, float]) -> np.ndarray:
     """Each mark's heat-map width: a share of the mean distance to its three nearest neighbours."""
-    from scipy.spatial import KDTree
-
     if len(points) < 4:
         return np.full(len(points), limits_px[1])
     return np.clip(share * KDTree(points).query(points, k=4)[0][:, 1:].mean(axis=1), *limits_px)

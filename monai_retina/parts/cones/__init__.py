@@ -2,13 +2,14 @@
 
 from monai_retina.parts.cones.augmentation import HeatMapd, RandDegraded, RandNoiseModalityd, RandViewd
 from monai_retina.parts.cones.network import MosaicNet
-from monai_retina.parts.cones.postprocessing import ExtendedMaximad, FindPeaksd, Smoothd, ToFilePointsd
+from monai_retina.parts.cones.postprocessing import ExtendedMaximad, FindPeaksd, MergeTwinsd, Smoothd, ToFilePointsd
 from monai_retina.parts.cones.preprocessing import NormaliseContrastd, ToWorkingGridd
 
 __all__ = [
     "ExtendedMaximad",
     "FindPeaksd",
     "HeatMapd",
+    "MergeTwinsd",
     "MosaicNet",
     "NormaliseContrastd",
     "RandDegraded",

@@ -3,7 +3,7 @@
 import numpy as np
 from monai.transforms import Transform
 
-from monai_retina.cones.peaks import extended_maxima, find_peaks, smooth
+from monai_retina.cones.peaks import extended_maxima, find_peaks, merge_twins, smooth
 from monai_retina.errors import InputError
 from monai_retina.parts.cases import Case
 from monai_retina.tasks import Prediction
@@ -33,6 +33,17 @@ class FindPeaksd(Transform):
 
     def __call__(self, data: Case) -> Case:
         return {**data, "points": find_peaks(data["pred"][0], threshold=self.threshold)}
+
+
+class MergeTwinsd(Transform):
+    """Of two `points` within `reach_px`, keep the higher, unless `pred` falls by the share `dip` between them."""
+
+    def __init__(self, reach_px: float = 10.0, dip: float = 0.15) -> None:
+        self.reach_px = reach_px
+        self.dip = dip
+
+    def __call__(self, data: Case) -> Case:
+        return {**data, "points": merge_twins(data["points"], data["pred"][0], reach_px=self.reach_px, dip=self.dip)}
 
 
 class ExtendedMaximad(Transform):

@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+import torch
+
+from monai_retina.cones.peaks import find_peaks, heat_map
+from monai_retina.parts import TiledInferer
+from monai_retina.parts.cones import MergeTwinsd, MosaicNet, RandNoiseModalityd, RandViewd
+
+
+def merged(points, sigma_px):
+    heat = heat_map(np.array(points), np.full(len(points), sigma_px), (30, 50)) * np.linspace(0.8, 0.9, 50, dtype="f4")
+    peaks = find_peaks(heat, threshold=0.3)
+    assert len(peaks) == len(points)
+    return MergeTwinsd()({"pred": heat[None], "points": peaks})["points"][:, :2]
+
+
+def test_two_maxima_on_one_broad_top_are_one_cone():
+    np.testing.assert_allclose(merged([(20, 15), (24, 15)], 4.0), [(24, 15)], atol=0.2)
+
+
+@pytest.mark.parametrize(("points", "sigma_px"), [([(20, 15), (24, 15), (28, 15)], 1.0), ([(20, 15), (29, 15)], 4.0)])
+def test_cones_with_a_valley_between_them_stay_apart(points, sigma_px):
+    np.testing.assert_allclose(merged(points, sigma_px), points, atol=0.2)
+
+
+def test_merging_no_peaks_gives_none():
+    case = {"pred": np.zeros((1, 9, 9), np.float32), "points": np.empty((0, 3))}
+    assert MergeTwinsd()(case)["points"].shape == (0, 3)
+
+
+def test_the_wide_view_stays_within_the_stated_reach():
+    torch.manual_seed(0)
+    network, image = MosaicNet(["a", "b"], (8, 8, 16)).eval(), torch.randn(1, 2, 77, 419)
+    with torch.inference_mode():
+        torch.testing.assert_close(TiledInferer(96, "float32")(image, network), network(image), atol=1e-5, rtol=0)
+
+
+def spot_case():
+    truth = np.array([[61.3, 48.6]])
+    image = np.stack([heat_map(truth, np.array([3.0]), (100, 120)), np.zeros((100, 120), np.float32)])
+    valid = np.stack([np.ones((100, 120), bool), np.zeros((100, 120), bool)])
+    return {"image": image, "valid": valid, "labelled": valid[0], "truth": truth}
+
+
+def test_marks_follow_the_image_into_every_view():
+    view = RandViewd(any_angle_prob=0.5).set_random_state(0)
+    for crop in (view(spot_case()) for _ in range(20)):
+        np.testing.assert_allclose(find_peaks(crop["image"][0], threshold=0.5)[:, :2], crop["truth"], atol=0.3)
+
+
+def test_noise_as_a_partner_keeps_the_marks_and_noise_alone_has_none():
+    case = spot_case()
+    partnered = RandNoiseModalityd(partner_prob=1, blank_prob=0)(case)
+    np.testing.assert_array_equal(partnered["image"][0], case["image"][0])
+    assert partnered["image"][1].std() > 0 and partnered["valid"].all() and len(partnered["truth"]) == 1
+    blank = RandNoiseModalityd(blank_prob=1)(case)
+    assert len(blank["truth"]) == 0 and not blank["image"][1].any()
