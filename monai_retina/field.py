@@ -30,6 +30,10 @@ def information_bar_top(image: np.ndarray) -> int:
 def blank_information_bar(image: np.ndarray) -> np.ndarray:
     """Return the image with its information bar, which can hold a patient's details, set to 0. The size is kept."""
     top = information_bar_top(image)
+    if top == len(image) and np.mean(image[-16:] <= 4 * BLACK) > 0.6:
+        # Under a round or a cropped field a bar has no straight edge to find, so all that lies below the retina goes.
+        rows = np.flatnonzero(fundus_field(image).any(axis=1))
+        top = int(rows[-1]) + 1 if len(rows) else top
     if top == len(image):
         return image
     blanked = image.copy()

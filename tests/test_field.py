@@ -77,3 +77,11 @@ def test_a_pale_frame_is_outside_the_field(level):
 
 def test_a_plain_background_around_a_drawn_lesion_is_no_frame():
     assert fundus_field(np.where(round_field(300, 300, 120), np.float32(0.2), np.float32(0.6))).all()
+
+
+def test_a_bar_under_a_round_field_of_any_size_is_blanked():
+    image = export(700, 768)
+    image[:700] *= round_field(700, 768, 330)
+    blanked = blank_information_bar(cv2.resize(image, (600, 625), interpolation=cv2.INTER_AREA))
+    assert not blanked[540:].any()
+    assert blanked[525].any()

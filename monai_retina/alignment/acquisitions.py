@@ -4,8 +4,10 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from monai_retina.alignment.geometry import transform_points
 from monai_retina.alignment.pairs import AlignmentError, align
 from monai_retina.alignment.transform import Alignment
+from monai_retina.errors import InputError
 from monai_retina.field import information_bar_top
 from monai_retina.files.acquisition import Acquisition
 from monai_retina.files.points import read_landmarks
@@ -26,7 +28,7 @@ def label_on_first(
     A mask may leave off the rows of an information bar. Alignments that are not given are found.
     """
     row, names = acquisition.row, " or ".join(acquisition.images)
-    if not row.label_on and len(acquisition.images) > 1 and not row.aligned:
+    if not row.label_on and not row.aligned and not _in_register(acquisition):
         raise row.error(
             f"label_on is empty, and a wrong guess would shift the mask. Set it to the image that the mask was drawn "
             f"on ({names}), or set aligned to yes if the images are in register already."
@@ -43,6 +45,17 @@ def label_on_first(
         )
     alignment = (alignments or {}).get(drawn_on) or _onto_first(acquisition, drawn_on, "gradients")
     return alignment.warp(np.pad(mask[:top], ((0, height - top), (0, 0))))
+
+
+def _in_register(acquisition: Acquisition) -> bool:
+    """Whether aligning the row's images would move no corner by a pixel, so that any of them can carry a mask."""
+    height, width = acquisition.shape
+    corners = np.array([(0, 0), (width, 0), (0, height), (width, height)], float)
+    try:
+        alignments = align_acquisition(acquisition, acquisition.images).values()
+    except InputError:
+        return False
+    return all(np.abs(transform_points(each.matrix, corners) - corners).max() < 1 for each in alignments)
 
 
 def _onto_first(acquisition: Acquisition, modality: str, method: str) -> Alignment:

@@ -55,6 +55,7 @@ def track(bundle: str = "", overlays: Sequence[str] = (), settings: Settings = (
         from monai_retina.workflows.predictor import Predictor
 
         options["segment"] = Predictor(bundle, overlays, dict(settings), task="lesions")
+        options["settings"] = options["segment"].settings
     elif overlays or settings:
         raise InputError("--config and --set change a bundle. Name it with --bundle.")
     return without_bundle("track", **options)

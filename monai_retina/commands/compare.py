@@ -31,7 +31,7 @@ def run(manifest: Path, folders: Sequence[Path], out: Path, *, overwrite: bool =
     """Write the scores, tables and report, and print the main table. Returns 1 if a prediction failed or is missing."""
     every_row = read_manifest(manifest)
     rows = [row for row in every_row if row.label or any("`label`" in problem for problem in row.problems)]
-    task, methods = _task(manifest, rows), open_methods(folders)
+    task, methods = _task(manifest, rows), open_methods(folders, every_row)
     _claim(out, every_row, methods, overwrite=overwrite)
 
     scores = []

@@ -3,15 +3,14 @@
 import datetime
 import re
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
-from monai_retina.alignment import label_on_first
 from monai_retina.errors import InputError
-from monai_retina.field import fundus_field
 from monai_retina.files.acquisition import Acquisition, load_acquisition
 from monai_retina.files.manifest import Row, read_manifest
 from monai_retina.files.output import claim_output, write_bytes
@@ -34,9 +33,19 @@ VISIT_COLUMNS = (
 Segment = Callable[[Acquisition], Prediction]
 
 
-def run(manifest: Path, out: Path, *, overwrite: bool = False, segment: Segment | None = None) -> int:
-    """Follow every eye of a manifest. A visit's mask is its label if it has one, and else comes from `segment`."""
-    out, rows = Path(out), read_manifest(manifest)
+def run(
+    manifest: Path,
+    out: Path,
+    *,
+    overwrite: bool = False,
+    segment: Segment | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> int:
+    """Follow every eye of a manifest. A visit's mask is its label if it has one, and else comes from `segment`.
+
+    `settings` are those of `segment`, for the report.
+    """
+    out, rows = Path(out), _refuse_strays(read_manifest(manifest))
     if not any(row.date or row.problems for row in rows):
         raise InputError(f"{manifest} gives no visit a date. Add a date column, such as 2024-03-31.")
     if segment is None and not any(row.label or row.problems for row in rows):
@@ -52,12 +61,28 @@ def run(manifest: Path, out: Path, *, overwrite: bool = False, segment: Segment 
     write_table(out / EYES_NAME, [result.cells for result in results])
     measured = [cells for cells in visits if cells["status"] == "ok"]
     unscaled = sum(not cells["um_per_px"] > 0 for cells in measured)
-    settings = {"Manifest": Path(manifest).name, "Masks": ", ".join(sorted({each["mask_source"] for each in measured}))}
-    write_progression_report(out / REPORT_NAME, results, notes=batch_notes(rows, unscaled=unscaled), settings=settings)
+    used = {"Manifest": Path(manifest).name, "Masks": ", ".join(sorted({each["mask_source"] for each in measured}))}
+    write_progression_report(
+        out / REPORT_NAME, results, notes=batch_notes(rows, unscaled=unscaled), settings={**used, **(settings or {})}
+    )
     for cells in visits:
         for remark in filter(None, (cells["message"], cells["flags"])):
             print(remark if f"({cells['id']})" in remark else f"{cells['id']}: {remark}", file=sys.stderr)
     return int(len(measured) < len(visits))
+
+
+def _refuse_strays(rows: Sequence[Row]) -> list[Row]:
+    """A cell left empty among filled ones would quietly take its visit out of its series."""
+    with_eye, named = {row.subject for row in rows if row.eye}, any(row.subject for row in rows)
+
+    def checked(row: Row) -> Row:
+        empty = "subject" if named and not row.subject else "eye" if row.subject in with_eye and not row.eye else ""
+        problem = (
+            f"The {empty} cell is empty, unlike the other visits'. Fill it in, so that the visit joins its series."
+        )
+        return replace(row, problems=(*row.problems, problem)) if empty else row
+
+    return [checked(row) for row in rows]
 
 
 def _group_by_eye(rows: Iterable[Row]) -> dict[str, list[Row]]:
@@ -127,7 +152,7 @@ def _load_visit(row: Row, segment: Segment | None) -> Visit:
     if row.date is None:
         raise row.error("the date cell is empty. Give the day of the visit, such as 2024-03-31.")
     if row.label is not None:
-        prediction, source = _labelled(acquisition), f"label on {row.label_on or acquisition.first}"
+        prediction, source = Lesions().read_drawing(acquisition), f"label on {row.label_on or acquisition.first}"
     elif segment is not None:
         prediction, source = segment(acquisition), "bundle"
     else:
@@ -137,11 +162,3 @@ def _load_visit(row: Row, segment: Segment | None) -> Visit:
         raise row.error("the image is black, or the roi holds none of it. Export it again.")
     image, modalities = acquisition.images[acquisition.first], tuple(acquisition.images)
     return Visit(row.id, row.date, image, prediction.value & region, region, acquisition.um_per_px, modalities, source)
-
-
-def _labelled(acquisition: Acquisition) -> Prediction:
-    """A label says nothing about retina outside the image that it was drawn on."""
-    mask, drawn_on = Lesions().read_label(acquisition), acquisition.row.label_on
-    if drawn_on in ("", acquisition.first):
-        return Prediction(mask)
-    return Prediction(mask, label_on_first(acquisition, fundus_field(acquisition.images[drawn_on])))

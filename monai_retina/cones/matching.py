@@ -1,7 +1,6 @@
 """Score detected cones against manual marks, by the rule of Cunefare et al., Sci. Rep. 7:6620 (2017)."""
 
 import math
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,12 +27,6 @@ class Matches:
         """An undefined rate is NaN. Finding nothing where nothing is marked has Dice 1."""
         matched = len(self.pairs)
         return _scores(matched, matched + len(self.missed), matched + len(self.false))
-
-
-def pool_scores(scores: Sequence[Mapping[str, float]]) -> dict[str, float]:
-    """Return the scores over all cones of all images."""
-    matched = sum(round(score["tpr"] * score["manual_cones"]) for score in scores if score["manual_cones"])
-    return _scores(matched, *(sum(score[count] for score in scores) for count in ("manual_cones", "predicted_cones")))
 
 
 def match_distance_px(marks: np.ndarray, um_per_px: float | None) -> float:

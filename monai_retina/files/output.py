@@ -65,9 +65,12 @@ def claim_output(out: Path, names: Iterable[str], *, overwrite: bool, inputs: It
     out = Path(out)
     taken = [out / name for name in names if _identity(out / name)]
     protected = {_identity(Path(path)) for path in set(inputs)} if taken else set()
+    protected |= {folder for path in protected if path for folder in path.parents}
     for path in taken:
         if _identity(path) in protected:
-            raise InputError(f"{path} is one of this run's inputs, and a result would replace it. Use another --out.")
+            raise InputError(
+                f"{path} is or holds one of this run's inputs, and a result would replace it. Use another --out."
+            )
     if taken and not overwrite:
         others = f" (and {len(taken) - 1} more of this run's files)" if len(taken) > 1 else ""
         raise InputError(f"{taken[0]} already exists{others}. Use another --out, or add --overwrite.")

@@ -11,7 +11,7 @@ from torch.utils.data import Dataset
 from monai_retina.errors import InputError, explain
 from monai_retina.files.acquisition import Acquisition, load_acquisition
 from monai_retina.files.manifest import Row
-from monai_retina.tasks import Task
+from monai_retina.tasks import Task, with_label
 
 Case = dict[str, Any]
 
@@ -67,7 +67,7 @@ class Cases(Dataset):
         try:
             case: Case = {"row": row, "acquisition": load_acquisition(row)}
             if self.task is not None:
-                case["label"] = self.task.read_label(case["acquisition"])
+                case["acquisition"], case["label"] = with_label(self.task, case["acquisition"])
             return self.transform(case)
         except Exception as error:
             return failed_case(row, error)

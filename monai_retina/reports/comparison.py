@@ -39,7 +39,7 @@ def comparison_sections(
 
 def region_notes(task: Task, study: Study) -> list[str]:
     """Say how much of the labels lies outside the region that all methods analysed, if any does."""
-    scores = [cells for cells in next(iter(study.scores.values())) if f"unscored_{task.amount_column}" in cells]
+    scores = [cells for cells in next(iter(study.scores.values()), []) if f"unscored_{task.amount_column}" in cells]
     outside, inside = (column(scores, f"{name}_{task.amount_column}") for name in ("unscored", "manual"))
     if not any(outside):
         return []

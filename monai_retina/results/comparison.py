@@ -14,8 +14,8 @@ from monai_retina.files.manifest import Row
 from monai_retina.reports import shrink
 from monai_retina.reports.wording import show
 from monai_retina.results.methods import Method, MissingPredictionError
-from monai_retina.results.scores import Cells, score_row
-from monai_retina.tasks import Prediction, Task
+from monai_retina.results.scores import Cells, nothing, score_row, unscored_label
+from monai_retina.tasks import Prediction, Task, with_label
 from monai_retina.tasks.regions import intersect
 
 PANEL_SIDE_PX = 1400
@@ -31,8 +31,7 @@ class Compared:
 
 def compare_image(task: Task, row: Row, methods: Sequence[Method]) -> Compared:
     try:
-        acquisition = load_acquisition(row)
-        label = task.read_label(acquisition)
+        acquisition, label = with_label(task, load_acquisition(row))
         answers = [_answer(task, acquisition, method) for method in methods]
         shared = intersect(*(answer.region for answer in answers if isinstance(answer, Prediction)))
         if not task.region(acquisition, Prediction(label, shared)).any():
@@ -40,14 +39,14 @@ def compare_image(task: Task, row: Row, methods: Sequence[Method]) -> Compared:
     except InputError as error:
         return Compared([score_row(task, row, m.name, {}, status="failed", message=str(error)) for m in methods], None)
 
-    unscored = {f"unscored_{task.amount_column}": _unscored(task, acquisition, label, shared)}
+    unscored = unscored_label(task, acquisition, label, shared)
     scores, panels = [], []
     for number, (method, answer) in enumerate(zip(methods, answers, strict=True), start=1):
         if isinstance(answer, Prediction):
             prediction, status, message = Prediction(answer.value, shared), "ok", ""
             figures = task.score(acquisition, label, prediction)
         else:
-            prediction, message = Prediction(_nothing(label), shared), str(answer)
+            prediction, message = Prediction(nothing(label), shared), str(answer)
             status = "missing" if isinstance(answer, MissingPredictionError) else "failed"
             figures = _all_wrong(task.score(acquisition, label, prediction))
         scores.append(score_row(task, row, method.name, figures | unscored, status=status, message=message))
@@ -64,18 +63,6 @@ def _answer(task: Task, acquisition: Acquisition, method: Method) -> Prediction 
     if prediction.region is not None and not prediction.region.any():
         return InputError(f"{method.path} analysed no part of this image: its region is empty.")
     return prediction
-
-
-def _unscored(task: Task, acquisition: Acquisition, label: np.ndarray, shared: np.ndarray | None) -> float:
-    """How much of the label goes unscored because some method did not look there."""
-    if shared is None:
-        return 0
-    whole, part = (task.score(acquisition, label, Prediction(_nothing(label), region)) for region in (None, shared))
-    return whole[f"manual_{task.amount_column}"] - part[f"manual_{task.amount_column}"]
-
-
-def _nothing(label: np.ndarray) -> np.ndarray:
-    return np.zeros_like(label) if label.dtype == bool else label[:0]
 
 
 def _all_wrong(empty: dict[str, float]) -> dict[str, float]:

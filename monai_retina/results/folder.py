@@ -14,8 +14,16 @@ from monai_retina.files.output import write_bytes
 from monai_retina.files.tables import write_table
 from monai_retina.reports import REPORT_NAME, Section, Settings, encode, write_report
 from monai_retina.reports.batch import batch_notes, batch_sections
+from monai_retina.reports.comparison import region_notes
 from monai_retina.reports.scores import score_headlines, score_sections
-from monai_retina.results.scores import SCORES_NAME, carry_columns, score_row, summarise_methods, write_scores
+from monai_retina.results.scores import (
+    SCORES_NAME,
+    carry_columns,
+    score_row,
+    summarise_methods,
+    unscored_label,
+    write_scores,
+)
 from monai_retina.tasks import Prediction, Task
 
 SUMMARY_NAME = "summary.csv"
@@ -68,7 +76,11 @@ def record(
 ) -> Outcome:
     """Measure a prediction, score it if given a label, and write its files and its overlay."""
     measures = task.measure(acquisition, prediction)
-    scores = {} if label is None else task.score(acquisition, label, prediction)
+    scores: dict[str, float] = {}
+    if label is not None:
+        scores = task.score(acquisition, label, prediction) | unscored_label(
+            task, acquisition, label, prediction.region
+        )
     write_overlay(out, acquisition.row.id, task.overlay(acquisition, prediction, label))
     written = task.write(acquisition, prediction, out)
     listed = {"label_on": written.label_on, "origin": written.origin}
@@ -126,7 +138,11 @@ def write_results(
         file=SUMMARY_NAME,
         pictures=lambda row_id: [overlay_path(out, row_id)],
         legend=task.legend(bool(scores)),
-        notes=[*batch_notes(rows, unscaled=unscaled, unlabelled=len(rows) - len(pairs)), *notes],
+        notes=[
+            *batch_notes(rows, unscaled=unscaled, unlabelled=len(rows) - len(pairs)),
+            *region_notes(task, study),
+            *notes,
+        ],
         headlines=score_headlines(task, study),
     )
     sections = [overview, *score_sections(task, study), *details, Section("Settings", [Settings(settings)])]

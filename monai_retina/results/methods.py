@@ -24,12 +24,13 @@ class MissingPredictionError(InputError):
 
 @dataclass(frozen=True)
 class Method:
-    """`rows` are those of the manifest, or of the folder's own; `failures` are the messages in its summary.csv."""
+    """`rows` are those of the manifest, or of the folder's own; `failures` and `done` are by its summary.csv."""
 
     name: str
     path: Path
     rows: dict[str, Row]
     failures: dict[str, str]
+    done: set[str]
 
     def read(self, task: Task, acquisition: Acquisition) -> Prediction:
         """The method's answer for the acquisition with the same id, on that acquisition's first modality."""
@@ -43,6 +44,8 @@ class Method:
             if row.problems:
                 raise row.error(" ".join(row.problems))
             return _read_listed(task, acquisition, row)
+        if self.done and row_id not in self.done:
+            raise MissingPredictionError(f"{self.path / SUMMARY_NAME} lacks this id, so the folder's run left it out.")
         file = self.path / task.file_names(row_id)[0]
         if not file.exists():
             raise MissingPredictionError(f"There is no {file}.")
@@ -51,10 +54,18 @@ class Method:
         return task.read(acquisition, self.path)
 
 
-def open_methods(paths: Sequence[Path]) -> list[Method]:
+def open_methods(paths: Sequence[Path], reference: Sequence[Row]) -> list[Method]:
+    """Rows are paired by id, so a method that gives an id to another reference row's image is refused."""
     if not paths:
         raise InputError("There is nothing to compare. Name a folder of predictions or a manifest.")
-    return [_open(name, Path(path)) for name, path in zip(method_names(paths), paths, strict=True)]
+    methods = [_open(name, Path(path)) for name, path in zip(method_names(paths), paths, strict=True)]
+    own = {row.id: {path.resolve() for path in row.images.values()} for row in reference}
+    known = set().union(*own.values())
+    for row in (row for method in methods for row in method.rows.values() if row.id in own):
+        images = {path.resolve() for path in row.images.values()}
+        if images & known and not images & own[row.id]:
+            raise row.error("in the manifest of the labels, this id has another image. Give each image one id in both.")
+    return methods
 
 
 def method_names(paths: Sequence[Path]) -> list[str]:
@@ -80,7 +91,9 @@ def _open(name: str, path: Path) -> Method:
     rows = read_manifest(manifest) if manifest.exists() else []
     results = read_table(summary).records() if summary.exists() else []
     failures = {cells["id"]: cells.get("message", "") for cells in results if cells.get("status") == "failed"}
-    return Method(name, path, {row.id: row for row in rows}, failures)
+    return Method(
+        name, path, {row.id: row for row in rows}, failures, {cells["id"] for cells in results if "status" in cells}
+    )
 
 
 def _read_listed(task: Task, acquisition: Acquisition, listed: Row) -> Prediction:

@@ -7,10 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from monai_retina.files.acquisition import Acquisition
 from monai_retina.files.manifest import Row
 from monai_retina.files.tables import write_table
+from monai_retina.lesions.scoring import pool_scores
 from monai_retina.results.statistics import bland_altman, holm, paired_test, study_summary
-from monai_retina.tasks import Task
+from monai_retina.tasks import Prediction, Task
 
 SCORES_NAME = "scores.csv"
 
@@ -79,7 +83,7 @@ def summarise_methods(task: Task, scores: Sequence[Cells]) -> Study:
         amount=amount,
         methods=[{"method": method, **_means(task, own)} for method, own in by_method.items()],
         agreement=[{"method": method, **_agreement(own, amount)} for method, own in by_method.items()],
-        pooled=[{"method": method, **pooled} for method, own in by_method.items() if (pooled := _pooled(task, own))],
+        pooled=[{"method": method, **pooled} for method, own in by_method.items() if (pooled := _pooled(own))],
         paired_tests=_paired_tests(by_method),
     )
 
@@ -102,6 +106,22 @@ def _means(task: Task, scores: Sequence[Cells]) -> Cells:
     return means
 
 
+def unscored_label(
+    task: Task, acquisition: Acquisition, label: np.ndarray, region: np.ndarray | None
+) -> dict[str, float]:
+    """The column that says how much of the label goes unscored because a method analysed only `region`."""
+    amount: float = 0
+    if region is not None:
+        whole, part = (task.score(acquisition, label, Prediction(nothing(label), each)) for each in (None, region))
+        amount = whole[f"manual_{task.amount_column}"] - part[f"manual_{task.amount_column}"]
+    return {f"unscored_{task.amount_column}": amount}
+
+
+def nothing(label: np.ndarray) -> np.ndarray:
+    """An empty answer of the label's kind."""
+    return np.zeros_like(label) if label.dtype == bool else label[:0]
+
+
 def _agreement(scores: Sequence[Cells], amount: str) -> Cells:
     done = completed(scores)
     manual, predicted, subjects = (
@@ -116,10 +136,10 @@ def _agreement(scores: Sequence[Cells], amount: str) -> Cells:
     }
 
 
-def _pooled(task: Task, scores: Sequence[Cells]) -> Cells:
+def _pooled(scores: Sequence[Cells]) -> Cells:
     """Figures over all pixels and lesions; none for cones. A row whose label was never read has no counts to add."""
     counted = [cells for cells in scores if "manual_lesions" in cells]
-    return {"left_out": len(scores) - len(counted), **task.summarise(counted)} if counted else {}
+    return {"left_out": len(scores) - len(counted), **pool_scores(counted)} if counted else {}
 
 
 def _paired_tests(by_method: Mapping[str, Sequence[Cells]]) -> list[Cells]:

@@ -5,9 +5,9 @@ from pathlib import Path
 from monai_retina.files.points import POINT_SUFFIXES
 from monai_retina.tasks.cones import Cones
 from monai_retina.tasks.lesions import Lesions
-from monai_retina.tasks.task import Prediction, Task
+from monai_retina.tasks.task import Prediction, Task, with_label
 
-__all__ = ["Cones", "Lesions", "Prediction", "Task", "task_for_label"]
+__all__ = ["Cones", "Lesions", "Prediction", "Task", "task_for_label", "with_label"]
 
 
 def task_for_label(path: Path) -> Task:

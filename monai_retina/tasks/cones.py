@@ -1,6 +1,6 @@
 """Cones: answers that are points."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
@@ -9,7 +9,7 @@ import numpy as np
 
 from monai_retina.canvas import CYAN, GREEN, RED, REGION_LEGEND, YELLOW, Colour
 from monai_retina.cones.coverage import imaged_region, inside
-from monai_retina.cones.matching import Matches, match_cones, pool_scores
+from monai_retina.cones.matching import Matches, match_cones
 from monai_retina.cones.measures import measure_mosaic
 from monai_retina.cones.mosaic import Mosaic, tessellate
 from monai_retina.cones.pictures import draw_cones
@@ -48,6 +48,9 @@ class Cones:
             raise row.error(f"the label {row.label} is no coordinate file. Save cone marks as CSV, with x and y.")
         return read_points(row.label, origin=row.origin, shape=acquisition.shape)
 
+    def read_drawing(self, acquisition: Acquisition) -> Prediction:
+        return Prediction(self.read_label(acquisition))
+
     def file_names(self, row_id: str) -> list[str]:
         return [*self._point_files(row_id).values(), region_name(row_id)]
 
@@ -70,15 +73,12 @@ class Cones:
         return Prediction(points, read_region(acquisition, folder))
 
     def region(self, acquisition: Acquisition, prediction: Prediction) -> np.ndarray:
-        imaged = imaged_region(acquisition.images.values())
+        imaged = imaged_region(_frames(acquisition))
         limit = intersect(acquisition.roi, prediction.region)
         return imaged if limit is None else imaged & limit
 
     def score(self, acquisition: Acquisition, label: np.ndarray, prediction: Prediction) -> dict[str, float]:
         return _match(acquisition, label, prediction).scores()
-
-    def summarise(self, scores: Sequence[Mapping[str, float]]) -> dict[str, float]:
-        return pool_scores(scores)
 
     def measure(self, acquisition: Acquisition, prediction: Prediction) -> dict[str, float]:
         return self.describe(acquisition, prediction)[0]
@@ -115,13 +115,18 @@ class Cones:
         else:
             matches = _match(acquisition, label, prediction)
             groups = {GREEN: points[matches.pairs[:, 1]], CYAN: label[matches.missed], RED: points[matches.false]}
-        return draw_cones(acquisition.images.values(), groups, region)
+        return draw_cones(_frames(acquisition), groups, region)
 
     def legend(self, labelled: bool) -> dict[str, Colour]:
         return ({"matched": GREEN, "missed": CYAN, "false": RED} if labelled else {"cone": YELLOW}) | REGION_LEGEND
 
     def _point_files(self, row_id: str) -> dict[str, str]:
         return {style: row_id + POINT_STYLES[style].ending for style in ("csv", self.point_format)}
+
+
+def _frames(acquisition: Acquisition) -> list[np.ndarray]:
+    """The images that show the cones' field. A row may also hold others, such as an overview."""
+    return [image for image in acquisition.images.values() if image.shape[:2] == acquisition.shape and image.ndim == 2]
 
 
 def _as_saved(points: np.ndarray) -> np.ndarray:

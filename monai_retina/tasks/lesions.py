@@ -1,7 +1,7 @@
 """Lesions: answers that are masks."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
@@ -19,7 +19,7 @@ from monai_retina.files.points import POINT_SUFFIXES
 from monai_retina.lesions.etdrs import sector_areas
 from monai_retina.lesions.measures import drop_small_lesions, measure_lesions
 from monai_retina.lesions.pictures import draw_etdrs_grid, draw_lesions
-from monai_retina.lesions.scoring import pool_scores, score_masks
+from monai_retina.lesions.scoring import score_masks
 from monai_retina.ratios import pixel_area_mm2
 from monai_retina.tasks.regions import intersect, read_predicted_mask, read_region, region_name
 from monai_retina.tasks.task import Prediction
@@ -86,9 +86,6 @@ class Lesions:
     def score(self, acquisition: Acquisition, label: np.ndarray, prediction: Prediction) -> dict[str, float]:
         region = self.region(acquisition, prediction)
         return score_masks(label, prediction.value, region, um_per_px=acquisition.um_per_px)
-
-    def summarise(self, scores: Sequence[Mapping[str, float]]) -> dict[str, float]:
-        return pool_scores(scores)
 
     def measure(self, acquisition: Acquisition, prediction: Prediction) -> dict[str, float]:
         return self.describe(acquisition, prediction)[0]

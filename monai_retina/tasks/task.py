@@ -1,7 +1,7 @@
 """The interface through which workflows and commands handle either task."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar, Protocol
 
@@ -10,6 +10,7 @@ import numpy as np
 from monai_retina.canvas import Colour
 from monai_retina.files.acquisition import Acquisition
 from monai_retina.files.manifest import Row
+from monai_retina.tasks.regions import intersect
 
 
 @dataclass
@@ -39,6 +40,9 @@ class Task(Protocol):
     def read_label(self, acquisition: Acquisition) -> np.ndarray:
         """Read the row's label, as a prediction's value."""
 
+    def read_drawing(self, acquisition: Acquisition) -> Prediction:
+        """Read the row's label, with the region that its grader could see."""
+
     def file_names(self, row_id: str) -> list[str]:
         """Name the files that `write` may make. The first is the one that `read` needs."""
 
@@ -54,9 +58,6 @@ class Task(Protocol):
     def score(self, acquisition: Acquisition, label: np.ndarray, prediction: Prediction) -> dict[str, float]:
         """Return the row's columns of scores.csv, among them `dice`."""
 
-    def summarise(self, scores: Sequence[Mapping[str, float]]) -> dict[str, float]:
-        """Return the figures over the cones or pixels of all scored images together."""
-
     def measure(self, acquisition: Acquisition, prediction: Prediction) -> dict[str, float]:
         """Return the row's columns of summary.csv."""
 
@@ -68,3 +69,9 @@ class Task(Protocol):
 
     def legend(self, labelled: bool) -> dict[str, Colour]:
         """Say what the overlay's colours mean."""
+
+
+def with_label(task: Task, acquisition: Acquisition) -> tuple[Acquisition, np.ndarray]:
+    """Read a label to learn from or score against. It says nothing where its grader saw nothing, so the roi narrows."""
+    drawing = task.read_drawing(acquisition)
+    return replace(acquisition, roi=intersect(acquisition.roi, drawing.region)), drawing.value

@@ -73,6 +73,10 @@ class Config:
         """The plain values that shape the result, for reports and MLflow."""
         return {key: value for key, value in self.raw.items() if key not in RUN_KEYS and _is_plain(key, value)}
 
+    def report_settings(self) -> dict[str, Any]:
+        """The same, after the name and version of the bundle."""
+        return {"bundle": f"{self.root.name} {read_config(self.root, 'metadata')['version']}", **self.settings()}
+
 
 def read_config(root: Path, name: str) -> dict[str, Any]:
     """One of a bundle's config files, as written."""

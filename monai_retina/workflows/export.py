@@ -14,7 +14,7 @@ from monai_retina.workflows.fitting import WEIGHTS_FILE
 from monai_retina.workflows.model_card import study_scores
 from monai_retina.workflows.seen import SEEN_FILE
 from monai_retina.workflows.settings import CONFIG_NAMES
-from monai_retina.workflows.trained_bundle import kept_configs, swap_in
+from monai_retina.workflows.trained_bundle import claim_bundle, describe_inputs, kept_configs, swap_in
 
 _COPIED = ("LICENSE", "configs/logging.conf", "docs/README.md", "docs/parent.md", WEIGHTS_FILE, SEEN_FILE)
 _NAMES = ("LICENSE", "CHANGELOG.md", "requirements.txt", PACKAGE.name, "docs", "configs", "models")
@@ -32,12 +32,12 @@ def export_bundle(config: Config, out: Path, *, scores: Path | None = None, over
     """
     out = out.resolve()
     archive = out.with_name(f"{out.name}.zip")
-    if config.root == out or PACKAGE in (out, *out.parents, out / PACKAGE.name):
-        raise InputError(f"Exporting into {out} would replace the bundle or the package itself. Choose another folder.")
+    if PACKAGE in (out, *out.parents):
+        raise InputError(f"{out} lies inside the package, which an export copies. Choose another folder.")
     trained = (config.root / WEIGHTS_FILE).is_file()
     config["network" if trained else "network_def"]
     claim_output(out.parent, [archive.name], overwrite=overwrite)
-    claim_output(out, _NAMES, overwrite=overwrite)
+    claim_bundle(out, _NAMES, overwrite=overwrite, inputs=[config.root / "configs", PACKAGE])
     with tempfile.TemporaryDirectory(prefix=".partial", dir=out) as folder:
         stage = Path(folder) / out.name
         _stage(config, stage, scores)
@@ -62,6 +62,7 @@ def _stage(config: Config, stage: Path, scores: Path | None) -> None:
         if found := _LOCAL_PATH.search(path.read_text(encoding="utf-8")):
             raise InputError(f"{name}.json holds the local path {found[0][1:]}. Remove it before sharing the bundle.")
     metadata = read_config(config.root, "metadata")
+    describe_inputs(metadata, config)
     versions = _requirements()
     core = {"monai": "monai_version", "torch": "pytorch_version", "numpy": "numpy_version"}
     metadata |= {key: versions[name] for name, key in core.items()}

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from monai.bundle import ConfigWorkflow
+from monai.bundle import ConfigParser, ConfigWorkflow
 
 from monai_retina.errors import InputError, exit_status, explain
 from monai_retina.shipped import find_bundle, find_overlay
@@ -60,7 +60,7 @@ def _open_workflow(
 ) -> ConfigWorkflow:
     """MONAI's workflow for some of a bundle's configs, with overlay files and then single settings laid over them."""
     root = find_bundle(bundle)
-    files = [str(root / "configs" / f"{name}.json") for name in configs] + [str(find_overlay(o)) for o in overlays]
+    files = [str(root / "configs" / f"{name}.json") for name in configs] + [_overlay_file(name) for name in overlays]
     logging.getLogger("monai.bundle.workflows").setLevel(logging.ERROR)
     try:
         workflow = ConfigWorkflow(files, logging_file=False, workflow_type=None)
@@ -69,6 +69,15 @@ def _open_workflow(
     except (KeyError, IndexError, ValueError) as error:
         raise InputError(f"An overlay or a setting does not fit the bundle {root.name}. {explain(error)}") from error
     return workflow
+
+
+def _overlay_file(name: str | Path) -> str:
+    path = find_overlay(name)
+    try:
+        ConfigParser.load_config_file(path).keys()
+    except (ValueError, AttributeError) as error:
+        raise InputError(f"{path} is not an overlay: one JSON object, saved as plain UTF-8. ({error})") from error
+    return str(path)
 
 
 def _config_of(workflow: ConfigWorkflow) -> Config:

@@ -20,6 +20,7 @@ class Predictor:
         config = open_config(bundle, overlays, overrides)
         if config["task"].name != task:
             raise InputError(f"The bundle {config.root.name} finds {config['task'].name}. Use one that finds {task}.")
+        self.settings = config.report_settings()
         self._preprocessing = config["preprocessing"]
         self._inference = (config["network"], config["inferer"], config["device"])
         self._postprocessing = config["postprocessing"]

@@ -114,7 +114,13 @@ def make_folds(rows: Sequence[Row], *, by: str, folds: int, seed: int) -> list[l
 def _group_key(rows: Sequence[Row], by: str) -> Callable[[Row], Hashable]:
     if by not in ("subject", "eye"):
         raise InputError(f"`by` is '{by}'. Use subject or eye.")
+    spellings: dict[str, str] = {}
     for row in rows:
+        if (other := spellings.setdefault(row.subject.casefold(), row.subject)) != row.subject:
+            raise row.error(
+                f"the subjects '{other}' and '{row.subject}' differ only in letter case. If they are one person, "
+                "spell them alike, or each would be in the other's training. If not, rename one."
+            )
         for column in dict.fromkeys(["subject", by]):
             if not getattr(row, column):
                 raise row.error(

@@ -13,7 +13,16 @@ FORMAT_VERSION = 1
 
 CONFIG_NAMES = ("evaluate", "cross_validate", "inference", "train")
 _PATHS = ("manifest", "output_dir")
-_AT_LEAST = {"epochs": 1, "steps_per_epoch": 1, "batch_size": 1, "seed": 0, "jobs": 0, "folds": 0, "tile_px": 64}
+_AT_LEAST = {
+    "epochs": 1,
+    "steps_per_epoch": 1,
+    "batch_size": 1,
+    "seed": 0,
+    "jobs": 0,
+    "folds": 0,
+    "tile_px": 64,
+    "max_tune_images": 1,
+}
 
 
 def checked_config(raw: Mapping[str, Any], root: Path) -> Config:
@@ -21,12 +30,17 @@ def checked_config(raw: Mapping[str, Any], root: Path) -> Config:
     version = read_config(root, "metadata").get("monai_retina_format", FORMAT_VERSION)
     if version > FORMAT_VERSION:
         raise InputError(f"{root} is a bundle of format {version}, newer than this monai-retina reads. Upgrade it.")
-    defaults = {key: value for name in CONFIG_NAMES for key, value in read_config(root, name).items()}
+    files = {name: read_config(root, name) for name in CONFIG_NAMES}
+    # Prediction accepts train.json's keys too, so that one overlay serves both.
+    bases = ("train",) if "trainer" in raw else ("train", "inference")
+    in_use = [file for name, file in files.items() if name in bases or file["run"] == raw.get("run")]
+    defaults = {key: value for file in in_use for key, value in file.items()}
     raw = {key: value for key, value in raw.items() if not key.startswith("_")}
     for key in sorted(raw.keys() - defaults.keys() - referred_keys(raw)):
         close = difflib.get_close_matches(key, defaults, 1)
         hint = f"Did you mean `{close[0]}`?" if close else f"Its settings are in {root / 'configs'}."
-        raise InputError(f"The bundle {root.name} has no setting `{key}`. {hint}")
+        hint = next((f"It belongs to {name}.json." for name, file in files.items() if key in file), hint)
+        raise InputError(f"This run of the bundle {root.name} has no setting `{key}`. {hint}")
     checked = {key: _checked(key, value, defaults.get(key)) for key, value in raw.items()}
     return Config({**checked, "bundle_root": root.resolve()})
 

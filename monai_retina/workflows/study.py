@@ -16,6 +16,7 @@ from monai_retina.files.manifest import Row
 from monai_retina.files.output import claim_output, write_json
 from monai_retina.files.tables import write_table
 from monai_retina.parts.cases import failed_case
+from monai_retina.reports import REPORT_NAME
 from monai_retina.results.folder import Outcome, result_names, write_results
 from monai_retina.workflows.config import Config
 from monai_retina.workflows.fitting import WEIGHTS_FILE, usable_rows
@@ -51,10 +52,12 @@ def run_study(config: Config) -> int:
         folds = [Fold(study, n, out, _without(rows, test), test) for n, test in enumerate(tests, 1)]
         method = method_name(config, modalities)
         with StudyLog(tracker, config, study, method=method, modalities=modalities, data=data).running() as log:
+            complete = (out / REPORT_NAME).is_file() and all(fold.finished for fold in folds)
             _run_folds(config, folds, log)
-            status = _write_study(config, rows, folds, method, notes)
+            if not complete:  # Else the tables are the user's by now.
+                _write_study(config, rows, folds, method, notes)
             log.finish(folds)
-    return status
+    return announce([outcome for fold in folds for outcome in fold.results()[1]], out)
 
 
 def _survey(config: Config, rows: Sequence[Row]) -> dict[str, set[str]]:
@@ -105,10 +108,15 @@ def _open_study(config: Config, rows: Sequence[Row], data: str, tracker: Tracker
                 "mix. Choose another output folder, or pass --overwrite to start again."
             )
         return earlier["id"]
-    names = [*result_names(config["task"], rows), "folds.csv", FOLDS_FOLDER, STUDY_FILE]
-    claim_output(out, names, overwrite=config["overwrite"], inputs=[path for row in rows for path in row.files])
+    names = [*result_names(config["task"], rows), "folds.csv"]
+    if not earlier and (out / FOLDS_FOLDER).exists():
+        raise InputError(f"{out / FOLDS_FOLDER} exists, and is not part of a study. Choose another output folder.")
+    inputs = [config.root, *(path for row in rows for path in row.files)]
+    claim_output(out, [*names, FOLDS_FOLDER, STUDY_FILE], overwrite=config["overwrite"], inputs=inputs)
     if earlier:
         tracker.runs_of(earlier["id"])
+    for name in names:
+        (out / name).unlink(missing_ok=True)
     shutil.rmtree(out / FOLDS_FOLDER, ignore_errors=True)
     study = uuid.uuid4().hex
     write_json(out / STUDY_FILE, {"id": study, "identity": identity})
@@ -135,7 +143,7 @@ def _run_folds(config: Config, folds: Sequence[Fold], log: StudyLog) -> None:
         caches.clear()
 
 
-def _write_study(config: Config, rows: Sequence[Row], folds: Sequence[Fold], method: str, notes: list[str]) -> int:
+def _write_study(config: Config, rows: Sequence[Row], folds: Sequence[Fold], method: str, notes: list[str]) -> None:
     out, roles = config["output_dir"], []
     outcomes: list[Outcome] = []
     for fold in folds:
@@ -146,7 +154,7 @@ def _write_study(config: Config, rows: Sequence[Row], folds: Sequence[Fold], met
         roles += [{"fold": fold.number, "id": row_id, "role": role} for row_id, role in places.items()]
     write_table(out / "folds.csv", roles)
     tuned = dict.fromkeys(record.thresholds if record.tune_dice is not None else (), "tuned in each fold")
-    status = write_results(
+    write_results(
         config["task"],
         rows,
         outcomes,
@@ -156,5 +164,3 @@ def _write_study(config: Config, rows: Sequence[Row], folds: Sequence[Fold], met
         settings=config.settings() | {"modalities": record.modalities} | tuned,
         notes=list(dict.fromkeys(notes)),
     )
-    announce(outcomes, out)
-    return status

@@ -53,13 +53,15 @@ class StudyLog:
             self.tracker.log_series(run, [{"image_dice": scores["dice"]} for scores in table])
             self.tracker.log_table(run, table, "scores.csv")
             overlays = [overlay_path(fold.out, outcome.id) for outcome in outcomes[:_OVERLAYS_PER_FOLD]]
-            self.tracker.log_files(run, [path for path in overlays if path.is_file()], "overlays")
+            self.tracker.log_files(run, overlays, "overlays")
 
     def finish(self, folds: Sequence[Fold]) -> None:
         records, tested = zip(*(fold.results() for fold in folds), strict=True)
         outcomes = [outcome for part in tested for outcome in part]
         table = score_rows(self.task, [row for fold in folds for row in fold.test], outcomes, self.method)
         metrics = {"images": len(outcomes), "failed": sum(outcome.status != "ok" for outcome in outcomes)}
+        unscored = f"unscored_{self.task.amount_column}"
+        metrics[unscored] = sum(scores.get(unscored, 0) for scores in table)
         summaries = {
             f"{name}_{key}": value for name, summary in self._summaries(table).items() for key, value in summary.items()
         }

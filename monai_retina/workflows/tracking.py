@@ -145,7 +145,7 @@ class Tracker:
         )
 
     def log_files(self, run: str, paths: Sequence[Path], folder: str | None = None) -> None:
-        for path in paths:
+        for path in filter(Path.exists, paths):
             self.client.log_artifact(run, str(path), folder)
 
     def log_table(self, run: str, rows: Sequence[Mapping[str, Any]], name: str) -> None:

@@ -10,7 +10,8 @@ from typing import Any
 import torch
 
 from monai_retina import __version__
-from monai_retina.files.output import write_json, write_text
+from monai_retina.errors import InputError
+from monai_retina.files.output import claim_output, write_json, write_text
 from monai_retina.workflows.config import MODEL_KEYS, RUN_KEYS, Config, needed_keys, read_config
 from monai_retina.workflows.fitting import WEIGHTS_FILE, Fit
 from monai_retina.workflows.model_card import model_card
@@ -19,6 +20,15 @@ from monai_retina.workflows.settings import FORMAT_VERSION
 
 BUNDLE_NAMES = ("LICENSE", "docs", "configs", "models")
 _NOT_KEPT = RUN_KEYS | {"fine_tune", "tune_subjects", "method"}
+
+
+def claim_bundle(out: Path, names: Sequence[str], *, overwrite: bool, inputs: Sequence[Path]) -> None:
+    """Claim a bundle's place. Whole folders are replaced there, so even `overwrite` takes only an earlier bundle's."""
+    if not (out / "configs" / "metadata.json").is_file():
+        for name in names:
+            if (out / name).is_dir():
+                raise InputError(f"{out / name} exists, and is not part of a bundle. Choose another output folder.")
+    claim_output(out, names, overwrite=overwrite, inputs=inputs)
 
 
 def write_bundle(out: Path, config: Config, fit: Fit, weights: dict[str, Any], hashes: set[str]) -> None:
@@ -78,17 +88,22 @@ def _write_configs(folder: Path, config: Config, fit: Fit) -> None:
         shutil.copyfile(config.root / "configs" / name, folder / name)
 
 
+def describe_inputs(metadata: dict[str, Any], config: Config) -> None:
+    """Make metadata state the channels that this config reads."""
+    counts = config.raw.get("channels", {})
+    channels = [name for name in config["modalities"] for _ in range(counts.get(name, 1))]
+    metadata["network_data_format"]["inputs"]["image"] |= {
+        "modality": " + ".join(config["modalities"]),
+        "num_channels": len(channels),
+        "channel_def": {str(index): name for index, name in enumerate(channels)},
+    }
+
+
 def _metadata(config: Config, fit: Fit) -> dict[str, Any]:
     metadata, roles = read_config(config.root, "metadata"), Counter(fit.roles.values())
     parent = f"{metadata['name']} {metadata['version']}"
     origin = f"Fine-tuned from {parent}" if config["fine_tune"] else "Trained from scratch"
-    counts = config.raw.get("channels", {})
-    channels = [name for name in fit.modalities for _ in range(counts.get(name, 1))]
-    metadata["network_data_format"]["inputs"]["image"] |= {
-        "modality": " + ".join(fit.modalities),
-        "num_channels": len(channels),
-        "channel_def": {str(index): name for index, name in enumerate(channels)},
-    }
+    describe_inputs(metadata, config.replace(modalities=fit.modalities))
     metadata.pop("eval_metrics", None)
     return metadata | {
         "version": "1.0.0",

@@ -3,8 +3,6 @@
 import time
 from pathlib import Path
 
-from monai_retina.errors import InputError
-from monai_retina.files.output import claim_output
 from monai_retina.files.tables import write_table
 from monai_retina.reports import (
     REPORT_NAME,
@@ -23,16 +21,14 @@ from monai_retina.workflows.config import Config
 from monai_retina.workflows.fitting import Fit, fit
 from monai_retina.workflows.rows import labelled_rows, manifest_rows
 from monai_retina.workflows.tracking import Tracker, data_fingerprint, method_name
-from monai_retina.workflows.trained_bundle import BUNDLE_NAMES, write_bundle
+from monai_retina.workflows.trained_bundle import BUNDLE_NAMES, claim_bundle, write_bundle
 
 
 def run_training(config: Config) -> int:
     rows, notes = labelled_rows(manifest_rows(config))
     out = config["output_dir"]
-    if out.resolve() == config.root:
-        raise InputError(f"{out} is the bundle that training starts from. Choose another output folder.")
-    inputs = [path for row in rows for path in row.files]
-    claim_output(out, [*BUNDLE_NAMES, REPORT_NAME, "folds.csv"], overwrite=config["overwrite"], inputs=inputs)
+    inputs = [config.root / "configs", *(path for row in rows for path in row.files)]
+    claim_bundle(out, [*BUNDLE_NAMES, REPORT_NAME, "folds.csv"], overwrite=config["overwrite"], inputs=inputs)
     tracker = Tracker(config)
     record, weights, hashes = fit(config, rows, log_folder(out), {})
     record.notes[:0] = notes

@@ -49,3 +49,8 @@ def test_a_refusal_names_the_row_and_landmarks_overcome_it(visit, tmp_path):
     path.write_text("\n".join(["fixed_x,fixed_y,moving_x,moving_y", *rows]), encoding="utf-8")
     found = align_acquisition(acquire(images, landmarks=path), ["ir", "af", "color"])
     assert {name: each.matrix[0, 2] for name, each in found.items()} == pytest.approx({"ir": 0, "af": -5})
+
+
+def test_a_pair_that_is_in_register_needs_no_label_on(visit):
+    images = {"ir": visit.ir, "af": 255 - visit.ir}
+    assert np.array_equal(label_on_first(acquire(images), visit.mask), visit.mask)

@@ -18,22 +18,22 @@ def contents(folder):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 @pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
-def test_a_stopped_prediction_leaves_whole_files(cli, edit_manifest, cone_manifest, tmp_path, name):
+def test_a_stopped_prediction_keeps_the_earlier_one(cli, edit_manifest, cone_manifest, tmp_path, name):
     many = edit_manifest(cone_manifest, "many.csv", lambda rows: [rows[0] | {"id": f"r{n}"} for n in range(150)])
     command = ["predict", "cone_detection", many, "--out", tmp_path, "--overwrite"]
     assert cli(*command).status == 0
-    (tmp_path / "r5_cones.csv").unlink()
     earlier = contents(tmp_path)
     with subprocess.Popen(
-        [sys.executable, "-m", "monai_retina", *map(str, command)], stderr=subprocess.PIPE
+        [sys.executable, "-m", "monai_retina", *map(str, [*command, "--set", "peak_threshold=0.9"])],
+        stderr=subprocess.PIPE,
     ) as process:
-        while not (tmp_path / "r5_cones.csv").exists():
+        while not list(tmp_path.glob(".partial*/r5_cones.csv")):
             assert process.poll() is None
             time.sleep(0.002)
         process.send_signal(getattr(signal, name))
         assert b"Traceback" not in process.communicate()[1]
     assert process.returncode in (130, -9)
-    assert contents(tmp_path) == earlier | {tmp_path / "r5_cones.csv": earlier[tmp_path / "r4_cones.csv"]}
+    assert contents(tmp_path) == earlier
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="limits file sizes, as POSIX can")

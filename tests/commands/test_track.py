@@ -104,3 +104,23 @@ def test_the_real_series_keeps_the_areas_of_its_masks(real_data, tmp_path):
     status, visits, _ = run(read_manifest(real_data / "ga_series/visits.csv"), tmp_path)
     assert status == 0
     assert [float(cells["area_mm2"]) for cells in visits] == pytest.approx([0, 6.8, 13.7], abs=0.05)
+
+
+def test_a_visit_with_an_empty_eye_cell_fails_rather_than_start_a_series(rows, tmp_path):
+    status, visits, _ = run([*rows[:2], replace(rows[2], eye="")], tmp_path)
+    assert status == 1
+    assert [cells["id"] for cells in visits if "eye cell is empty" in cells["message"]] == [rows[2].id]
+
+
+def test_two_scales_that_disagree_are_both_flagged(rows, tmp_path):
+    _, visits, _ = run([replace(rows[0], um_per_px=rows[0].um_per_px / 2), rows[1]], tmp_path)
+    assert all("stated scale" in cells["flags"] for cells in visits)
+
+
+def test_the_report_names_the_bundle_and_its_settings(cli, rows, tmp_path):
+    write_manifest(tmp_path / "visits.csv", [replace(row, label=None) for row in rows[:2]])
+    options = ["--bundle", "lesion_network", "--set", "max_hole_mm2=0.0123", "--out", tmp_path]
+    assert cli("track", tmp_path / "visits.csv", *options).status == 0
+    report = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "lesion_network" in report
+    assert "0.0123" in report

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from monai_retina.cones.matching import match_cones, match_distance_px, pool_scores
+from monai_retina.cones.matching import match_cones, match_distance_px
 
 SHAPE = (60, 100)
 NONE = np.empty((0, 2))
@@ -101,11 +101,9 @@ def test_a_pair_across_the_edge_of_the_region_is_dropped():
     assert counts(match_cones(marks, detections, SHAPE, region=region, distance_px=5)) == (1, 0, 0)
 
 
-def test_images_without_cones_and_pooling():
+def test_images_without_cones():
     two = np.array([(20.0, 20), (50, 20)])
     empty, invented, half = (match_cones(*case, SHAPE).scores() for case in [(NONE, NONE), (NONE, two), (two, two[:1])])
     assert math.isnan(empty["tpr"]) and math.isnan(empty["fdr"]) and empty["dice"] == 1
     assert math.isnan(invented["tpr"]) and (invented["fdr"], invented["dice"]) == (1, 0)
-    assert pool_scores([empty, invented, half]) == pytest.approx(
-        {"tpr": 1 / 2, "fdr": 2 / 3, "dice": 2 / 5, "manual_cones": 2, "predicted_cones": 3}
-    )
+    assert (half["tpr"], half["fdr"]) == (0.5, 0)

@@ -92,3 +92,23 @@ def test_python_refuses_the_other_jobs_bundle_and_images():
         ConeDetector()(ir=np.ones((64, 64)))
     with pytest.raises(InputError, match="finds lesions"):
         ConeDetector("lesion_network")
+
+
+def test_compare_takes_neither_stale_files_nor_swapped_ids(cli, read_csv, edit_manifest, cone_manifest, tmp_path):
+    two = edit_manifest(cone_manifest, "two.csv", lambda rows: rows[:2])
+    for manifest in (cone_manifest, two):
+        assert cli("predict", "cone_detection", manifest, "--out", tmp_path / "p", "--overwrite").status == 0
+    assert cli("compare", cone_manifest, tmp_path / "p", "--out", tmp_path / "c").status == 1
+    assert [row["status"] for row in read_csv(tmp_path / "c/scores.csv")] == ["ok"] * 2 + ["missing"] * 10
+    swapped = edit_manifest(two, "swapped.csv", lambda rows: [rows[n] | {"id": rows[1 - n]["id"]} for n in (0, 1)])
+    assert "this id has another image" in cli("compare", swapped, tmp_path / "p", "--out", tmp_path / "d").err
+
+
+def test_an_overview_of_another_size_is_passed_over(cli, edit_manifest, cone_manifest, tmp_path):
+    write_image(tmp_path / "overview.png", np.full((30, 40), 9, np.uint8))
+    manifest = edit_manifest(
+        cone_manifest, "overview.csv", lambda rows: [rows[0] | {"overview": tmp_path / "overview.png"}]
+    )
+    result = cli("predict", "cone_detection", manifest, "--out", tmp_path / "out")
+    assert result.status == 0
+    assert "does not read the overview images" in result.out

@@ -96,6 +96,13 @@ def test_a_killed_study_resumes_to_the_same_scores(study, command, tmp_path, job
     assert {run.info.status for run in children} <= {"FINISHED", "KILLED"}
 
 
+def test_running_a_complete_study_again_changes_nothing(study, command):
+    before = {path: path.stat().st_mtime_ns for path in study.rglob("*.csv")}
+    assert main(command(study)) == 0
+    assert {path: path.stat().st_mtime_ns for path in before} == before
+    assert [len(found) for found in runs(study.name)] == [1, 4]
+
+
 def test_changed_settings_or_data_do_not_mix_with_a_study(cli, study, command, edit_manifest, cone_manifest):
     assert "differs from this one in seed" in cli(*command(study, "--set", "seed=5")).err
     rescaled = edit_manifest(cone_manifest, "rescaled.csv", lambda rows: [row | {"um_per_px": 0.6} for row in rows])
@@ -107,6 +114,7 @@ def test_changed_settings_or_data_do_not_mix_with_a_study(cli, study, command, e
     [
         (lambda rows: [row | {"subject": ""} for row in rows], "has no `subject`"),
         (lambda rows: [*rows[:-1], rows[-1] | {"split": rows[0]["split"]}], "same image as"),
+        (lambda rows: [*rows[:-1], rows[-1] | {"subject": rows[-1]["subject"].upper()}], "only in letter case"),
     ],
 )
 def test_a_manifest_that_could_leak_is_refused(cli, command, edit_manifest, cone_manifest, tmp_path, change, message):

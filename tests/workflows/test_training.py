@@ -91,3 +91,18 @@ def test_a_newer_format_is_refused(cli, trained, cone_manifest, tmp_path):
     bundle = shutil.copytree(trained, tmp_path / "newer")
     (bundle / "configs/metadata.json").write_text(json.dumps(config(bundle, "metadata") | {"monai_retina_format": 2}))
     assert "format 2" in cli("predict", bundle, cone_manifest, "--out", tmp_path / "out").err
+
+
+@pytest.mark.parametrize("command", ["train", "export"])
+def test_overwrite_never_takes_a_folder_that_is_not_a_bundles(cli, trained, cone_manifest, tmp_path, command):
+    (tmp_path / "docs").mkdir()
+    (tmp_path / "docs/thesis.txt").write_text("mine")
+    words = [command, trained, *[cone_manifest] * (command == "train"), "--overwrite", "--out"]
+    assert "not part of a bundle" in cli(*words, tmp_path).err
+    assert (tmp_path / "docs/thesis.txt").read_text() == "mine"
+    assert "this run's inputs" in cli(*words, trained).err
+
+
+def test_a_studys_setting_is_refused_in_plain_training(cli, cone_manifest, tmp_path):
+    result = cli("train", "cone_detection", cone_manifest, "--out", tmp_path, "--set", "folds=2")
+    assert "It belongs to cross_validate.json" in result.err

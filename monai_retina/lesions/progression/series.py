@@ -115,6 +115,8 @@ def place(to_baseline: dict[Visit, np.ndarray]) -> list[Placed]:
     for visit, matrix in to_baseline.items():
         registered = baseline_pixel * scale_of(matrix)
         size, flags = _pixel_size(visit, registered, anchor[0]) if anchor else (registered, [])
+        if anchor and visit is anchor[0] and _is_disputed(anchor[1], to_baseline):
+            flags.append("its stated scale is the series' reference, but no majority of visits bears it out: check it")
         mask, region = (resample_mask(each, to_grid @ matrix, shape) for each in (visit.mask, visit.region))
         series.append(Placed(visit, to_grid @ matrix, mask, region, size, registered, flags))
     return series
@@ -134,9 +136,18 @@ def _grid(to_baseline: dict[Visit, np.ndarray]) -> tuple[np.ndarray, tuple[int, 
 
 def _trusted_scale(to_baseline: dict[Visit, np.ndarray]) -> tuple[Visit, float] | None:
     """The earliest visit whose stated scale most others bear out, and the µm per baseline pixel that it implies."""
-    implied = {visit: visit.um_per_px / scale_of(matrix) for visit, matrix in to_baseline.items() if visit.um_per_px}
+    implied = _implied_scales(to_baseline)
     scales = np.array(list(implied.values()))
     return max(implied.items(), key=lambda item: np.sum(abs(scales / item[1] - 1) <= SCALE_FLAGGED), default=None)
+
+
+def _is_disputed(scale: float, to_baseline: dict[Visit, np.ndarray]) -> bool:
+    scales = np.array(list(_implied_scales(to_baseline).values()))
+    return bool(np.mean(abs(scales / scale - 1) <= SCALE_FLAGGED) <= 0.5)
+
+
+def _implied_scales(to_baseline: dict[Visit, np.ndarray]) -> dict[Visit, float]:
+    return {visit: visit.um_per_px / scale_of(matrix) for visit, matrix in to_baseline.items() if visit.um_per_px}
 
 
 def _pixel_size(visit: Visit, registered_mm: float, anchor: Visit) -> tuple[float, list[str]]:
