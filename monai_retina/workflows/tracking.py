@@ -31,6 +31,8 @@ from monai_retina.workflows.config import RUN_KEYS, Config, read_config
 from monai_retina.workflows.fitting import Fit
 from monai_retina.workflows.trained_bundle import BUNDLE_NAMES
 
+_TRAINING = {"mlflow.experimentKind": "custom_model_development"}  # MLflow's page then opens on the table of runs.
+
 
 def method_name(config: Config, modalities: Sequence[str]) -> str:
     name = read_config(config.root, "metadata")["name"]
@@ -95,7 +97,7 @@ class Tracker:
         found = self.client.get_experiment_by_name(name)
         if found and found.lifecycle_stage != "active":
             raise InputError(f"The MLflow experiment '{name}' is deleted. Restore it, or name another in --experiment.")
-        self.experiment = found.experiment_id if found else self.client.create_experiment(name, artifacts)
+        self.experiment = found.experiment_id if found else self.client.create_experiment(name, artifacts, _TRAINING)
 
     @contextmanager
     def run(

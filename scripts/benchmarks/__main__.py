@@ -35,9 +35,8 @@ def main() -> None:
     cv2.setNumThreads(options.threads)
     os.environ |= dict.fromkeys(["OMP_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"], str(options.threads))
     os.environ.pop("MLFLOW_TRACKING_URI", None)
-    print(
-        f"{platform.platform()}, {options.threads} threads, torch {torch.__version__}, {fast_dtype(torch.device('cpu'))}"
-    )
+    precision = fast_dtype(torch.device("cpu"))
+    print(f"{platform.platform()}, {options.threads} threads, torch {torch.__version__}, {precision}")
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(folder), options.duke and options.duke.resolve())
         for name in options.parts or PARTS:
