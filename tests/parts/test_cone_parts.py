@@ -3,8 +3,18 @@ import pytest
 import torch
 
 from monai_retina.cones.peaks import find_peaks, heat_map
+from monai_retina.errors import InputError
+from monai_retina.files.arrays import acquisition_from_arrays
 from monai_retina.parts import TiledInferer
-from monai_retina.parts.cones import MergeTwinsd, MosaicNet, RandNoiseModalityd, RandViewd
+from monai_retina.parts.cones import (
+    MergeTwinsd,
+    MosaicNet,
+    RandNoiseModalityd,
+    RandViewd,
+    Smoothd,
+    ToFilePointsd,
+    ToWorkingGridd,
+)
 
 
 def merged(points, sigma_px):
@@ -55,3 +65,17 @@ def test_noise_as_a_partner_keeps_the_marks_and_noise_alone_has_none():
     assert partnered["image"][1].std() > 0 and partnered["valid"].all() and len(partnered["truth"]) == 1
     blank = RandNoiseModalityd(blank_prob=1)(case)
     assert len(blank["truth"]) == 0 and not blank["image"][1].any()
+
+
+def test_retina_that_only_an_unread_image_shows_is_not_counted_as_analysed():
+    confocal, split = np.full((2, 60, 80), 0.5)
+    split[:, 40:] = 0
+    case = {"acquisition": acquisition_from_arrays({"confocal": confocal, "split": split}), "points": np.empty((0, 3))}
+    alone, both = (ToFilePointsd()(ToWorkingGridd(names)(case)) for names in (["split"], ["confocal", "split"]))
+    np.testing.assert_array_equal(alone["prediction"].region, split > 0)
+    assert both["prediction"].region is None
+
+
+def test_negative_smoothing_is_refused():
+    with pytest.raises(InputError, match="smoothing_px is -1"):
+        Smoothd(-1)

@@ -19,6 +19,8 @@ class Smoothd(Transform):
     """Blur `pred` with a Gaussian."""
 
     def __init__(self, sigma_px: float) -> None:
+        if sigma_px < 0:
+            raise InputError(f"smoothing_px is {sigma_px}. Give a width in pixels, or 0 for none.")
         self.sigma_px = sigma_px
 
     def __call__(self, data: Case) -> Case:
@@ -64,4 +66,4 @@ class ToFilePointsd(Transform):
         x, y = np.rint(data["points"][:, :2]).astype(int).T
         points = data["points"][data["valid"][:, y, x].any(axis=0)]
         points[:, :2] = data["grid"].to_file(points[:, :2])
-        return {**data, "prediction": Prediction(points)}
+        return {**data, "prediction": Prediction(points, data["region"])}

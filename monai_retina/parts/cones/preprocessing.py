@@ -16,8 +16,9 @@ from monai_retina.parts.cases import Case, available_modalities
 class ToWorkingGridd(Transform):
     """Stack the modalities, cut away the black margin and bring the image to the working scale.
 
-    Adds `image` (C, H, W; zero for a missing modality), `valid` (C, H, W; where each modality shows retina) and
-    `grid`. With a `label`, also adds `truth`, the marks on that grid, and `labelled`, where they are complete.
+    Adds `image` (C, H, W; zero for a missing modality), `valid` (C, H, W; where each modality shows retina), `grid`
+    and `region` (what is analysed, in the file's pixels, where an image that is not read may cover more). With a
+    `label`, also adds `truth`, the marks on that grid, and `labelled`, where they are complete.
 
     Args:
         modalities: The channels, in order.
@@ -59,7 +60,8 @@ class ToWorkingGridd(Transform):
         for channel, name in enumerate(self.modalities):
             if name in images:
                 image[channel], valid[channel] = grid.resample(images[name]), grid.resample(regions[name])
-        case = {**data, "image": image, "valid": valid, "grid": grid}
+        narrower = len(images) < len(acquisition.images) and not imaged.all()
+        case = {**data, "image": image, "valid": valid, "grid": grid, "region": imaged if narrower else None}
         if "label" in data:
             case["truth"] = grid.from_file(data["label"][:, :2])
             case["labelled"] = grid.resample(imaged if acquisition.roi is None else imaged & acquisition.roi)
