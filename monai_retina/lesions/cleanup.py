@@ -13,7 +13,7 @@ def fill_holes(mask: np.ndarray, max_area_px: float) -> np.ndarray:
     _, gaps, stats, _ = cv2.connectedComponentsWithStats(outside, connectivity=4)
     filled = stats[:, cv2.CC_STAT_AREA] <= max_area_px
     filled[gaps[0, 0]] = False
-    return mask | filled[gaps[1:-1, 1:-1]]
+    return mask | filled[np.asarray(gaps[1:-1, 1:-1], np.int32)]
 
 
 def open_mask(mask: np.ndarray, radius_px: int) -> np.ndarray:
