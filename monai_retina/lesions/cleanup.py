@@ -3,6 +3,14 @@
 import cv2
 import numpy as np
 
+from monai_retina.lesions.measures import find_lesions
+
+
+def unsupported(mask: np.ndarray, support: np.ndarray) -> np.ndarray:
+    """The lesions of `mask` that share no pixel with `support`."""
+    lesions = find_lesions(mask)
+    return np.append(False, ~lesions.touching(support))[lesions.labels]
+
 
 def fill_holes(mask: np.ndarray, max_area_px: float) -> np.ndarray:
     """Fill enclosed gaps of at most `max_area_px`. Larger ones are spared islands, and stay.

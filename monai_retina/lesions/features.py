@@ -37,6 +37,18 @@ def relative_brightness(image: np.ndarray, field: np.ndarray) -> np.ndarray:
     return WELL_LIT + 3 * (np.minimum(image / reference, 2.5) - 1)
 
 
+def fill_margins(image: np.ndarray, field: np.ndarray) -> np.ndarray:
+    """Continue an image (C, H, W) beyond the boolean `field` with its nearest pixels.
+
+    Beside a black margin, plain retina looks like bright atrophy. The field's blurred rim is replaced too.
+    """
+    core = cv2.erode(field.astype(np.uint8), np.ones((5, 5), np.uint8))
+    if core.all() or not core.any():
+        return image
+    _, nearest = cv2.distanceTransformWithLabels(1 - core, cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL)
+    return image[:, core > 0].take(nearest.astype(np.intp) - 1, axis=1)
+
+
 def _equalise(grey: np.ndarray, window_px: int) -> np.ndarray:
     height, width = grey.shape
     padded = cv2.copyMakeBorder(grey, 0, -height % window_px, 0, -width % window_px, cv2.BORDER_REFLECT_101)

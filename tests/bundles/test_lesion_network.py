@@ -79,6 +79,14 @@ def test_real_healthy_infrared_has_no_lesion(segment, real_data, name):
     assert mask.sum() * 0.0115**2 <= 0.1
 
 
+@pytest.mark.parametrize("name", ["ir_pairs/H_OD_spectralis.tif", "ir_healthy/example1_mac.tif"])
+def test_black_margins_make_no_lesion(segment, real_data, name):
+    image = read_image(real_data / name)
+    y, x = np.indices(image.shape)
+    for field in (y < 730, np.hypot(x - 384, y - 384) < 384, x + y > 300):
+        assert segment(ir=image * field, um_per_px=11.5).sum() * 0.0115**2 <= 0.1
+
+
 @pytest.fixture
 def colour_manifest(tmp_path):
     """Orange fundi with a yellow disc of atrophy each."""

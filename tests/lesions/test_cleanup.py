@@ -6,9 +6,14 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import ndimage
 
-from monai_retina.lesions.cleanup import close_mask, fill_holes, open_mask
+from monai_retina.lesions.cleanup import close_mask, fill_holes, open_mask, unsupported
 
 MASKS = arrays(bool, st.tuples(st.integers(1, 14), st.integers(1, 14)), fill=st.nothing())
+
+
+def test_one_supported_pixel_saves_its_whole_lesion():
+    chance = np.array([[0.6, 0.95, 0.1, 0.6, 0.8]])
+    assert unsupported(chance > 0.5, chance > 0.9).tolist() == [[False, False, False, True, True]]
 
 
 def test_small_holes_fill_and_spared_islands_stay():

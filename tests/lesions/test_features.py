@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from skimage.exposure import equalize_adapthist
 
-from monai_retina.lesions.features import PAPER_WINDOWS_PX, WELL_LIT, equalisations, relative_brightness
+from monai_retina.lesions.features import PAPER_WINDOWS_PX, WELL_LIT, equalisations, fill_margins, relative_brightness
 from monai_retina.lesions.simulator import simulate_eye
 
 
@@ -25,6 +25,12 @@ def test_windows_scale_with_the_image(image):
 @pytest.mark.parametrize("shape", [(1, 1), (7, 90), (90, 7)])
 def test_any_shape_is_equalised(shape):
     assert equalisations(np.random.default_rng(0).random(shape, np.float32)).shape == (4, *shape)
+
+
+def test_margins_continue_the_nearest_retina():
+    columns = np.indices((12, 20))[1:].astype(np.float32)
+    field = (columns[0] >= 3) & (columns[0] < 15)
+    assert np.array_equal(fill_margins(columns * field, field), columns.clip(5, 12))
 
 
 def test_brightness_ignores_exposure_margins_and_large_atrophy():

@@ -1,11 +1,19 @@
 """Dictionary transforms for lesion segmentation, under the names that configs use."""
 
 from monai_retina.parts.lesions.augmentation import RandLightingd, RandViewd
-from monai_retina.parts.lesions.postprocessing import CloseMaskd, FillHolesd, OpenMaskd, ToFileMaskd, ToPredictiond
+from monai_retina.parts.lesions.postprocessing import (
+    CloseMaskd,
+    DropDoubtfuld,
+    FillHolesd,
+    OpenMaskd,
+    ToFileMaskd,
+    ToPredictiond,
+)
 from monai_retina.parts.lesions.preprocessing import (
     AlignModalitiesd,
     CentralFieldd,
     EqualiseLocallyd,
+    FillMarginsd,
     RelativeBrightnessd,
     ToWorkingGridd,
 )
@@ -14,8 +22,10 @@ __all__ = [
     "AlignModalitiesd",
     "CentralFieldd",
     "CloseMaskd",
+    "DropDoubtfuld",
     "EqualiseLocallyd",
     "FillHolesd",
+    "FillMarginsd",
     "OpenMaskd",
     "RandLightingd",
     "RandViewd",

@@ -5,7 +5,7 @@ import math
 from monai.transforms import Transform
 
 from monai_retina.errors import InputError
-from monai_retina.lesions.cleanup import close_mask, fill_holes, open_mask
+from monai_retina.lesions.cleanup import close_mask, fill_holes, open_mask, unsupported
 from monai_retina.lesions.grid import nominal_um_per_px
 from monai_retina.parts.cases import Case
 from monai_retina.ratios import pixel_area_mm2
@@ -18,13 +18,30 @@ def _radius(name: str, radius_px: int) -> int:
     return int(radius_px)
 
 
+def _probability(name: str, value: float) -> float:
+    if not isinstance(value, int | float) or not 0 <= value < 1:
+        raise InputError(f"{name} is {value!r}. It is a probability: give a number from 0 to below 1.")
+    return value
+
+
+class DropDoubtfuld(Transform):
+    """Zero each patch of `pred` above `threshold` that nowhere exceeds `confidence`. The others keep their outline."""
+
+    def __init__(self, threshold: float, confidence: float) -> None:
+        self.threshold = _probability("lesion_threshold", threshold)
+        self.confidence = _probability("lesion_confidence", confidence)
+
+    def __call__(self, data: Case) -> Case:
+        pred = data["pred"][0]
+        doubtful = unsupported(pred > self.threshold, pred > self.confidence)
+        return {**data, "pred": (pred * ~doubtful)[None]}
+
+
 class ToFileMaskd(Transform):
     """Add `mask`: where `pred`, resampled to the file's pixels, exceeds `threshold` within `region`."""
 
     def __init__(self, threshold: float = 0.5) -> None:
-        if not 0 < threshold < 1:
-            raise InputError(f"lesion_threshold is {threshold}. It is a probability: give a number between 0 and 1.")
-        self.threshold = threshold
+        self.threshold = _probability("lesion_threshold", threshold)
 
     def __call__(self, data: Case) -> Case:
         return {**data, "mask": (data["grid"].to_file(data["pred"][0]) > self.threshold) & data["region"]}

@@ -9,7 +9,7 @@ from monai_retina.alignment import align_acquisition
 from monai_retina.errors import InputError
 from monai_retina.field import fundus_field
 from monai_retina.lesions.augment import IGNORE
-from monai_retina.lesions.features import PAPER_WINDOWS_PX, equalisations, relative_brightness
+from monai_retina.lesions.features import PAPER_WINDOWS_PX, equalisations, fill_margins, relative_brightness
 from monai_retina.lesions.grid import central_disc, working_grid
 from monai_retina.parts.cases import Case, available_modalities
 
@@ -112,6 +112,16 @@ class RelativeBrightnessd(Transform):
 
     def __call__(self, data: Case) -> Case:
         return {**data, "image": np.stack([relative_brightness(plane, data["valid"]) for plane in data["image"]])}
+
+
+class FillMarginsd(Transform):
+    """Replace what is not `valid` in `image` by the nearest retina, and leave it out of any `truth`."""
+
+    def __call__(self, data: Case) -> Case:
+        case = {**data, "image": fill_margins(data["image"], data["valid"])}
+        if "truth" in data:
+            case["truth"] = np.where(data["valid"], data["truth"], IGNORE)
+        return case
 
 
 class EqualiseLocallyd(Transform):
