@@ -124,3 +124,12 @@ def test_the_report_names_the_bundle_and_its_settings(cli, rows, tmp_path):
     report = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "lesion_network" in report
     assert "0.0123" in report
+
+
+def test_a_speck_at_one_visit_is_no_new_lesion_until_it_stays(rows, tmp_path):
+    speckled = read_mask(rows[0].label)
+    speckled[60:66, 180:186] = True
+    write_image(tmp_path / "speck.png", speckled)
+    same = [replace(rows[0], id=f"v{n}", date=rows[n].date) for n in range(7)]
+    series = [replace(row, label=tmp_path / "speck.png") if n in (1, 5, 6) else row for n, row in enumerate(same)]
+    assert [cells["new_lesions"] for cells in run(series, tmp_path)[1]] == ["", "0", "0", "0", "0", "1", "0"]

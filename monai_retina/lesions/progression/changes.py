@@ -43,27 +43,31 @@ def follow_changes(series: Sequence[Placed]) -> Iterator[Change]:
     last = series[0]
     seen, imaged, cumulative = last.mask.copy(), last.region.copy(), last.area()
     yield Change(last, _states(last, seen, imaged), False, cumulative)
+    known, later_votes = seen.copy(), sum(map(_vote, series[1:]), np.zeros(seen.shape, np.int16))
     for now in series[1:]:
+        later_votes -= _vote(now)
         states = _states(now, seen, imaged)
         if now.visit.date == last.visit.date:
             yield Change(now, states, True, max(cumulative, now.area()))
             continue
         per_grid_px = now.area() / (np.count_nonzero(now.mask) or 1)
         cumulative = max(cumulative + np.count_nonzero(now.mask & ~seen) * per_grid_px, now.area())
-        radius_px = max(2, round(SAME_LESION * math.sqrt(np.count_nonzero(now.region))))
+        radius_px = _radius_px(now)
         before, after = last.area(~now.region), now.area(~last.region)
         both = last.area() + now.area()
+        lasting = _lasting(now, later_votes)
         yield Change(
             now,
             states,
             False,
             cumulative,
             new_area=_new_area_px(now, states, radius_px) * per_grid_px,
-            new_lesions=_count_new_lesions(now, seen | ~imaged, radius_px),
+            new_lesions=_count_new_lesions(now, known | ~imaged | (now.mask & ~lasting), radius_px),
             rate_per_day=(after - before) / (now.visit.date - last.visit.date).days,
             unmatched_share=1 - (before + after) / both if both else 0.0,
         )
         seen |= now.mask
+        known |= lasting
         imaged |= now.region
         last = now
 
@@ -87,6 +91,21 @@ def _new_area_px(now: Placed, states: np.ndarray, radius_px: int) -> int:
     labels = find_lesions(widen(now.mask, radius_px)).labels
     gained, lost = (np.bincount(labels[states == state], minlength=labels.max() + 1) for state in (NEW, NOT_FOUND))
     return int(np.maximum(gained - lost, 0).sum())
+
+
+def _radius_px(visit: Placed) -> int:
+    return max(2, round(SAME_LESION * math.sqrt(np.count_nonzero(visit.region))))
+
+
+def _vote(visit: Placed) -> np.ndarray:
+    """1 on and near a visit's lesions, -1 on its other retina, and 0 where it did not look."""
+    return np.where(widen(visit.mask, _radius_px(visit)), np.int16(1), -visit.region.astype(np.int16))
+
+
+def _lasting(now: Placed, later_votes: np.ndarray) -> np.ndarray:
+    """A visit's lesions, less those that most later visits looked for in vain: atrophy does not heal."""
+    lesions = find_lesions(now.mask)
+    return np.concatenate([[False], lesions.touching(later_votes >= 0)])[lesions.labels]
 
 
 def _count_new_lesions(now: Placed, seen_or_unknown: np.ndarray, radius_px: int) -> int:
