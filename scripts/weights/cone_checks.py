@@ -109,7 +109,7 @@ def noise(data: Path, bundle: str) -> Figures:
         flat = len(detect(**{name: np.full((200, 200), 128, np.uint8) for name in names}))
         yield (
             f"Cones in {len(blurs)} noise images, {mode}",
-            f"most {max(counts)}, mean {np.mean(counts):.2f}; flat {flat}",
+            f"most {max(counts)}, over 5 in {sum(n > 5 for n in counts)}, mean {np.mean(counts):.2f}; flat {flat}",
         )
 
 

@@ -7,7 +7,6 @@ overlay cone_detection.json, and stores the result in bundles/cone_detection.
 """
 
 import argparse
-import json
 import re
 import shutil
 from collections.abc import Iterator
@@ -31,6 +30,11 @@ from monai_retina.workflows.seen import SEEN_FILE
 
 OVERLAY = Path(__file__).with_suffix(".json")
 SEED = 0
+PEAK_THRESHOLD = 0.325
+"""Training's own search gives 0.4, pushed up by the cone-free tuning images, where one detection scores 0.
+
+The real tuning subjects do best at 0.2 to 0.3, and below 0.3 noise begins to hold cones.
+"""
 
 
 def lessons(duke_manifest: Path) -> Iterator[tuple[str, str, SimulatedPair]]:
@@ -57,13 +61,12 @@ def prepare(duke_manifest: Path, manifest: Path) -> None:
 
 
 def ship(trained: Path, bundle: Path) -> None:
-    """Store the weights as float16, with the hashes of the images learned from and the tuned threshold."""
+    """Store the weights as float16, with the hashes of the images learned from and the threshold."""
     weights = torch.load(trained / WEIGHTS_FILE, weights_only=True)
     torch.save({name: value.half() for name, value in weights.items()}, bundle / WEIGHTS_FILE)
     shutil.copyfile(trained / SEEN_FILE, bundle / SEEN_FILE)
-    threshold = json.loads((trained / "configs" / "inference.json").read_text(encoding="utf-8"))["peak_threshold"]
     config = bundle / "configs" / "inference.json"
-    text = re.sub(r'(?<="peak_threshold": )[\d.]+', str(threshold), config.read_text(encoding="utf-8"))
+    text = re.sub(r'(?<="peak_threshold": )[\d.]+', str(PEAK_THRESHOLD), config.read_text(encoding="utf-8"))
     config.write_text(text, encoding="utf-8")
 
 

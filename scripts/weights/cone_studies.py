@@ -43,13 +43,13 @@ def cohort(data: Path, bundle: str) -> Figures:
 
 
 def fine_tuning(data: Path, bundle: str) -> Figures:
-    """The unfamiliar kind is achromatopsia in confocal alone, which the shipped weights never learn from."""
+    """The unfamiliar kind is faint achromatopsia in split alone, which the shipped weights never learn from."""
     with tempfile.TemporaryDirectory() as folder:
-        five = simulate(folder, "five", "achromatopsia", subjects=5, images=1, seed=2)
-        others = simulate(folder, "others", "achromatopsia", subjects=10, images=4, seed=3)
-        command(folder, "evaluate", bundle, others, "--out", "shipped", *ABLATIONS["confocal"])
-        yield "Simulated achromatopsia, confocal alone: shipped", scores(folder, "shipped", "dice")
+        five = simulate(folder, "five", "faint_achromatopsia", subjects=5, images=1, seed=2)
+        others = simulate(folder, "others", "faint_achromatopsia", subjects=10, images=4, seed=3)
+        command(folder, "evaluate", bundle, others, "--out", "shipped", *ABLATIONS["split"])
+        yield "Simulated faint_achromatopsia, split alone: shipped", scores(folder, "shipped", "dice")
         for name, options in (("fine-tuned", ["--fine-tune"]), ("scratch", [])):
-            seconds = command(folder, "train", bundle, five, "--out", name, *ABLATIONS["confocal"], *options)
+            seconds = command(folder, "train", bundle, five, "--out", name, *ABLATIONS["split"], *options)
             command(folder, "evaluate", name, others, "--out", f"{name}-scores")
             yield f"The same, {name} on five images", f"{scores(folder, f'{name}-scores', 'dice')} in {seconds:.0f} s"
