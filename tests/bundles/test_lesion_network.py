@@ -31,6 +31,10 @@ def test_a_misaligned_pair_gives_the_mask_on_ir_at_any_af_resolution(segment, vi
         assert dice(segment(ir=visit.ir, af=af, um_per_px=visit.um_per_px), visit.mask) > 0.93
 
 
+def test_a_mirrored_eye_gives_the_mirrored_mask(segment, visit):
+    assert dice(segment(af=visit.af[:, ::-1])[:, ::-1], segment(af=visit.af)) > 0.998
+
+
 def test_an_information_bar_and_a_black_frame_change_nothing(segment, visit):
     plain = segment(ir=visit.ir)
     with_bar = segment(ir=np.vstack([visit.ir, np.tile(np.uint8([0, 0, 0, 255]), (100, 128))]))

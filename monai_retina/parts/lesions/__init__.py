@@ -1,6 +1,7 @@
-"""Dictionary transforms for lesion segmentation, under the names that configs use."""
+"""Dictionary transforms and an inferer for lesion segmentation, under the names that configs use."""
 
 from monai_retina.parts.lesions.augmentation import RandLightingd, RandViewd
+from monai_retina.parts.lesions.inferer import MirrorInferer
 from monai_retina.parts.lesions.postprocessing import (
     CloseMaskd,
     DropDoubtfuld,
@@ -26,6 +27,7 @@ __all__ = [
     "EqualiseLocallyd",
     "FillHolesd",
     "FillMarginsd",
+    "MirrorInferer",
     "OpenMaskd",
     "RandLightingd",
     "RandViewd",
