@@ -5,6 +5,7 @@ from monai_retina.parts.lesions.inferer import MirrorInferer
 from monai_retina.parts.lesions.postprocessing import (
     CloseMaskd,
     DropDoubtfuld,
+    DropEdgelessd,
     FillHolesd,
     OpenMaskd,
     ToFileMaskd,
@@ -24,6 +25,7 @@ __all__ = [
     "CentralFieldd",
     "CloseMaskd",
     "DropDoubtfuld",
+    "DropEdgelessd",
     "EqualiseLocallyd",
     "FillHolesd",
     "FillMarginsd",
