@@ -12,24 +12,6 @@ def unsupported(mask: np.ndarray, support: np.ndarray) -> np.ndarray:
     return np.append(False, ~lesions.touching(support))[lesions.labels]
 
 
-def edgeless(mask: np.ndarray, image: np.ndarray, min_step: float) -> np.ndarray:
-    """The lesions of `mask` across whose outline no channel of `image` (C, H, W) changes by `min_step`.
-
-    The step is the difference between the means of two bands, three pixels wide, just inside and just outside.
-    """
-    lesions, square = find_lesions(mask), np.ones((7, 7), np.uint8)
-    inside = lesions.labels * (cv2.erode(mask.astype(np.uint8), square) == 0)
-    outside = cv2.dilate(lesions.labels.astype(np.float32), square).astype(int) * ~mask
-
-    def means(band: np.ndarray) -> np.ndarray:
-        within, count = band > 0, len(lesions.area_px) + 1
-        sums = np.array([np.bincount(band[within], plane[within], count) for plane in image])
-        with np.errstate(invalid="ignore"):  # An empty band gives NaN, and its lesion stays.
-            return sums / np.bincount(band[within], minlength=count)
-
-    return (np.abs(means(inside) - means(outside)).max(axis=0) < min_step)[lesions.labels]
-
-
 def fill_holes(mask: np.ndarray, max_area_px: float) -> np.ndarray:
     """Fill enclosed gaps of at most `max_area_px`. Larger ones are spared islands, and stay.
 

@@ -12,8 +12,6 @@ CLIP_LIMIT = 0.008
 so this matches the 0.01 of scikit-image, which adds it only to the levels under the limit."""
 WELL_LIT = 0.6
 """What `relative_brightness` makes of its reference."""
-GAIN = 3.0
-"""How far below that it puts black."""
 
 
 def equalisations(image: np.ndarray, windows_px: Sequence[int] = PAPER_WINDOWS_PX) -> np.ndarray:
@@ -36,7 +34,7 @@ def relative_brightness(image: np.ndarray, field: np.ndarray) -> np.ndarray:
     reference = float(np.percentile(image[field], 80)) if field.any() else 0.0
     if reference <= 0:
         return np.zeros_like(image)
-    return WELL_LIT + GAIN * (np.minimum(image / reference, 2.5) - 1)
+    return WELL_LIT + 3 * (np.minimum(image / reference, 2.5) - 1)
 
 
 def fill_margins(image: np.ndarray, field: np.ndarray) -> np.ndarray:

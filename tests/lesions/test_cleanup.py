@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import ndimage
 
-from monai_retina.lesions.cleanup import close_mask, edgeless, fill_holes, open_mask, unsupported
+from monai_retina.lesions.cleanup import close_mask, fill_holes, open_mask, unsupported
 
 MASKS = arrays(bool, st.tuples(st.integers(1, 14), st.integers(1, 14)), fill=st.nothing())
 
@@ -14,16 +14,6 @@ MASKS = arrays(bool, st.tuples(st.integers(1, 14), st.integers(1, 14)), fill=st.
 def test_one_supported_pixel_saves_its_whole_lesion():
     chance = np.array([[0.6, 0.95, 0.1, 0.6, 0.8]])
     assert unsupported(chance > 0.5, chance > 0.9).tolist() == [[False, False, False, True, True]]
-
-
-def test_a_lesion_needs_a_border_in_one_channel():
-    mask, image = np.zeros((30, 60), bool), np.zeros((2, 30, 60))
-    mask[10:20, 10:20] = mask[10:20, 40:50] = True
-    image[1, 10:20, 10:20] = -0.5
-    assert [edgeless(mask, image, step).sum() for step in (0, 0.4, 0.6)] == [0, 100, 200]
-    assert edgeless(mask, image, 0.4)[15, 45]
-    assert not edgeless(mask | True, image, 0.4).any()
-    assert not edgeless(mask & False, image, 0.4).any()
 
 
 def test_small_holes_fill_and_spared_islands_stay():

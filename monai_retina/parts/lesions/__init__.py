@@ -5,7 +5,6 @@ from monai_retina.parts.lesions.inferer import MirrorInferer
 from monai_retina.parts.lesions.postprocessing import (
     CloseMaskd,
     DropDoubtfuld,
-    DropEdgelessd,
     FillHolesd,
     OpenMaskd,
     ToFileMaskd,
@@ -25,7 +24,6 @@ __all__ = [
     "CentralFieldd",
     "CloseMaskd",
     "DropDoubtfuld",
-    "DropEdgelessd",
     "EqualiseLocallyd",
     "FillHolesd",
     "FillMarginsd",

@@ -5,8 +5,7 @@ import math
 from monai.transforms import Transform
 
 from monai_retina.errors import InputError
-from monai_retina.lesions.cleanup import close_mask, edgeless, fill_holes, open_mask, unsupported
-from monai_retina.lesions.features import GAIN
+from monai_retina.lesions.cleanup import close_mask, fill_holes, open_mask, unsupported
 from monai_retina.lesions.grid import nominal_um_per_px
 from monai_retina.parts.cases import Case
 from monai_retina.ratios import pixel_area_mm2
@@ -19,9 +18,9 @@ def _radius(name: str, radius_px: int) -> int:
     return int(radius_px)
 
 
-def _share(name: str, value: float) -> float:
+def _probability(name: str, value: float) -> float:
     if not isinstance(value, int | float) or not 0 <= value < 1:
-        raise InputError(f"{name} is {value!r}. Give a number from 0 to below 1.")
+        raise InputError(f"{name} is {value!r}. It is a probability: give a number from 0 to below 1.")
     return value
 
 
@@ -29,8 +28,8 @@ class DropDoubtfuld(Transform):
     """Zero each patch of `pred` above `threshold` that nowhere exceeds `confidence`. The others keep their outline."""
 
     def __init__(self, threshold: float, confidence: float) -> None:
-        self.threshold = _share("lesion_threshold", threshold)
-        self.confidence = _share("lesion_confidence", confidence)
+        self.threshold = _probability("lesion_threshold", threshold)
+        self.confidence = _probability("lesion_confidence", confidence)
 
     def __call__(self, data: Case) -> Case:
         pred = data["pred"][0]
@@ -38,31 +37,11 @@ class DropDoubtfuld(Transform):
         return {**data, "pred": (pred * ~doubtful)[None]}
 
 
-class DropEdgelessd(Transform):
-    """Zero each patch of `pred` above `threshold` that has no visible border in any modality.
-
-    Atrophy is sharply demarcated, while on unfamiliar images the network can mark a stretch of plain retina.
-
-    Args:
-        threshold: The probability at which patches are outlined.
-        contrast: The least step across the outline, as a share of the brightness of well-lit retina.
-    """
-
-    def __init__(self, threshold: float, contrast: float) -> None:
-        self.threshold = _share("lesion_threshold", threshold)
-        self.contrast = _share("min_edge_contrast", contrast)
-
-    def __call__(self, data: Case) -> Case:
-        pred = data["pred"][0]
-        faint = edgeless((pred > self.threshold) & data["valid"], data["image"], GAIN * self.contrast)
-        return {**data, "pred": (pred * ~faint)[None]}
-
-
 class ToFileMaskd(Transform):
     """Add `mask`: where `pred`, resampled to the file's pixels, exceeds `threshold` within `region`."""
 
     def __init__(self, threshold: float = 0.5) -> None:
-        self.threshold = _share("lesion_threshold", threshold)
+        self.threshold = _probability("lesion_threshold", threshold)
 
     def __call__(self, data: Case) -> Case:
         return {**data, "mask": (data["grid"].to_file(data["pred"][0]) > self.threshold) & data["region"]}
