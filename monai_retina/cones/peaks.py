@@ -11,17 +11,14 @@ def smooth(heat: np.ndarray, sigma_px: float) -> np.ndarray:
 
 def find_peaks(heat: np.ndarray, *, threshold: float) -> np.ndarray:
     """Local maxima above a threshold, as rows of x, y and height. A parabola along each axis places them."""
-    height, width = heat.shape
-    y, x = np.divmod(np.flatnonzero(heat >= cv2.max(cv2.dilate(heat, np.ones((3, 3), np.uint8)), threshold)), width)
-
-    def beside(dx: int, dy: int) -> np.ndarray:
-        inside = (x + dx >= 0) & (x + dx < width) & (y + dy >= 0) & (y + dy < height)
-        return np.where(inside, heat[np.clip(y + dy, 0, height - 1), np.clip(x + dx, 0, width - 1)], np.nan)
-
-    top, left, above = heat[y, x].astype(float), beside(-1, 0), beside(0, -1)
+    tops = np.flatnonzero(heat >= cv2.max(cv2.dilate(heat, np.ones((3, 3), np.uint8)), threshold))
+    y, x = np.divmod(tops, heat.shape[1])
+    framed = cv2.copyMakeBorder(heat, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=(np.nan,))
+    dy, dx = np.indices((3, 3)).reshape(2, 9, 1)
+    above_left, above, above_right, left, top, right, _, below, _ = framed[y + dy, x + dx].astype(float)
     # Of equal neighbours only the first in reading order counts, so that a flat top is one cone.
-    first = (top != left) & (top != above) & (top != beside(-1, -1)) & (top != beside(1, -1))
-    return np.column_stack([x + _vertex(left, top, beside(1, 0)), y + _vertex(above, top, beside(0, 1)), top])[first]
+    first = (top != left) & (top != above) & (top != above_left) & (top != above_right)
+    return np.column_stack([x + _vertex(left, top, right), y + _vertex(above, top, below), top])[first]
 
 
 def _vertex(before: np.ndarray, top: np.ndarray, after: np.ndarray) -> np.ndarray:

@@ -77,7 +77,9 @@ def test_real_atrophy_is_found_and_a_dark_fovea_is_not(cli, read_csv, real_data,
     assert fmean(float(row["dice"]) for row in read_csv(tmp_path / "scores.csv")[1:]) >= 0.9
 
 
-KNOWN_FAILURE = pytest.mark.xfail(strict=True, reason="IR alone gives false lesions in this eye; see the bundle's page")
+KNOWN_FAILURE = pytest.mark.xfail(
+    strict=True, reason="listed as free of atrophy, but has scar-like patches; see the bundle's page"
+)
 
 
 @pytest.mark.parametrize("view", ["mac", "onh"])
