@@ -56,7 +56,7 @@ def announce(outcomes: Sequence[Outcome], out: Path) -> int:
 
 @contextlib.contextmanager
 def _replacing(out: Path, names: Sequence[str]) -> Iterator[Path]:
-    """The folder to write into. Earlier results stay until all rows are done, so a stopped run never mixes with them."""
+    """The folder to write into. Earlier results stay until all rows are done, so two runs never mix."""
     if not any((out / name).exists() for name in names):
         yield out
         return

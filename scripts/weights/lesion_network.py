@@ -117,7 +117,7 @@ def real_rows(data: Path, out: Path) -> list[Row]:
 
 
 def with_gleam(row: Row, out: Path, number: int) -> Row:
-    """The row with bright patches of surface sheen, and choroid showing through, on its IR. Neither has a sharp edge."""
+    """The row with patches of sheen, and choroid showing through, on its IR. Neither has a sharp edge."""
     image = read_image(row.images["ir"])
     frame = Canvas(np.random.default_rng([ENTROPY, number, 2]), FIELD_MM / 384, FIELD_MM)
     fibres = cv2.blur(frame.clouds(0.12), (int(frame.between(3, 25)), 1)).T[:: frame.rng.choice([-1, 1])]
