@@ -17,6 +17,7 @@ PARTS = {
     "cones": inference.cones,
     "lesions": inference.lesions,
     "training": training.race,
+    "batches": training.batches,
     "start-up": commands.start_up,
     "scaling": scaling.scaling,
     "commands": commands.every_command,

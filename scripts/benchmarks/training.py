@@ -7,12 +7,14 @@ from statistics import fmean
 import numpy as np
 
 from benchmarks.peers import StockMonai
-from benchmarks.timing import Bench, Lines, show
+from benchmarks.timing import Bench, Lines, interleaved, show
 from monai_retina.api import ConeDetector
 from monai_retina.files.acquisition import load_acquisition
 from monai_retina.files.manifest import read_manifest, write_manifest
+from monai_retina.parts import CaseCache
 from monai_retina.shipped import BUNDLES
 from monai_retina.tasks import Cones, Prediction
+from monai_retina.workflows.config import Config, read_config
 
 PEER_SECONDS = 240
 
@@ -47,3 +49,18 @@ def race(bench: Bench) -> Lines:
         yield f"train.json, {steps} steps, whole process", f"{show(seconds)}, Dice {reached:.4f}", verdict
         if reached >= goal:
             return
+
+
+def batches(bench: Bench) -> Lines:
+    """How much of a training step goes into making its batch."""
+    images = bench.made_by("simulate", "cones")
+    raw = read_config(BUNDLES / "cone_detection", "train")
+    config = Config(raw).replace(
+        train_rows=tuple(read_manifest(images / "manifest.csv")), epochs=1, log_dir=bench.fresh(), progress=False
+    )
+    config = config.replace(train_cases=raw["train_cases"] | {"cache": CaseCache()})
+    (making,) = interleaved(lambda: list(config["batches"]), rounds=1)
+    trainer, start = config["trainer"], time.perf_counter()
+    trainer.run()
+    whole, steps = time.perf_counter() - start, config["steps_per_epoch"]
+    yield "Making one batch of pairs", show(making / steps), f"{making / whole:.0%} of a step of {show(whole / steps)}"
