@@ -22,7 +22,7 @@ def random_view(
 
 def noise_image(rng: np.random.RandomState, shape: tuple[int, int], sigma_px: float) -> np.ndarray:
     """Gaussian noise of unit deviation, blurred by `sigma_px`."""
-    noise = np.random.default_rng(rng.randint(2**31)).standard_normal(shape, dtype=np.float32)
+    noise: np.ndarray = np.random.default_rng(rng.randint(2**31)).standard_normal(shape, dtype=np.float32)
     if sigma_px > 0.3:
         noise = cv2.GaussianBlur(noise, (0, 0), sigma_px)
     return noise / noise.std()
