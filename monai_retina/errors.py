@@ -13,6 +13,10 @@ def causes(error: BaseException | None) -> list[BaseException]:
     return [] if error is None else [error, *causes(error.__cause__)]
 
 
+def caused_by(error: BaseException, *kinds: type[BaseException]) -> bool:
+    return any(isinstance(cause, kinds) for cause in causes(error))
+
+
 def explain(error: BaseException) -> str:
     """The message of the user's mistake behind an exception, or else the name and message of its root."""
     chain = causes(error)
@@ -28,7 +32,7 @@ def exit_status(work: Callable[[], int]) -> int:
         print("Interrupted.", file=sys.stderr)
         return 130
     except Exception as error:
-        if not any(isinstance(cause, InputError | OSError) for cause in causes(error)):
+        if not caused_by(error, InputError, OSError):
             raise
         print(f"Error: {explain(error)}", file=sys.stderr)
         return 2

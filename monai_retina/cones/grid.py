@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from monai_retina.errors import InputError
+from monai_retina.files.formats import MAX_PIXELS
 
-MAX_WORKING_PIXELS = 400_000_000
 _AXIS_LAG_PX = 4
 _AXIS_SAMPLES = 30_000
 
@@ -65,10 +65,10 @@ def working_grid(
     if um_per_px and working_um_per_px and not kept_um_per_px[0] <= um_per_px <= kept_um_per_px[1]:
         zoom = um_per_px / working_um_per_px
     size = (max(round(width * zoom), 1), max(round(height * zoom), 1))
-    if size[0] * size[1] > MAX_WORKING_PIXELS:
+    if size[0] * size[1] > MAX_PIXELS:
         raise InputError(
             f"At {um_per_px} µm/px the image would be enlarged to {size[0]} × {size[1]} pixels, past the limit of "
-            f"{MAX_WORKING_PIXELS:,}. Check um_per_px, or cut the montage into parts."
+            f"{MAX_PIXELS:,}. Check um_per_px, or cut the montage into parts."
         )
     return Grid((x, y, width, height), size)
 

@@ -10,7 +10,7 @@ from ignite.metrics import Metric
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
-from monai_retina.errors import InputError, causes
+from monai_retina.errors import InputError, caused_by
 from monai_retina.parts.cases import Case, failed_case
 from monai_retina.results.folder import Outcome, record, record_failure
 from monai_retina.tasks import Task
@@ -69,7 +69,7 @@ class ResultSaver:
         try:
             return record(self.task, acquisition, prediction, self.output_dir, label=label)
         except Exception as error:
-            if any(isinstance(cause, OSError) for cause in causes(error)):  # The disk's fault, not the row's.
+            if caused_by(error, OSError):  # The disk's fault, not the row's.
                 raise
             return self._save(failed_case(acquisition.row, error))
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from monai.bundle import ComponentLocator, ConfigParser
 
-from monai_retina.errors import InputError, causes, explain
+from monai_retina.errors import InputError, caused_by, explain
 
 RUN_KEYS = frozenset(
     [
@@ -44,7 +44,7 @@ class Config:
         try:
             return self._parser.get_parsed_content(key)
         except Exception as error:
-            if any(isinstance(cause, InputError) for cause in causes(error)):
+            if caused_by(error, InputError):
                 raise InputError(explain(error)) from error
             raise InputError(f"The config's `{key}` cannot be built. Check its settings. {explain(error)}") from error
 

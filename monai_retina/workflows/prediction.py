@@ -36,7 +36,10 @@ def run_prediction(config: Config, *, score: bool = False) -> int:
     claim_output(out, names, overwrite=config["overwrite"], inputs=[path for row in rows for path in row.files])
     with _replacing(out, names) as folder:
         batch = config.replace(rows=tuple(rows), output_dir=folder)
-        outcomes = _on_cluster(batch, rows) if config["scheduler"] else predict_rows(batch)
+        if config["scheduler"]:
+            outcomes = _on_cluster(batch, rows)
+        else:
+            outcomes = predict_rows(batch.replace(network=config["network"]))
     title = f"{task.name.capitalize()}: {'evaluation' if score else 'prediction'}"
     settings = config.report_settings()
     write_results(task, rows, outcomes, out, title=title, method=config.root.name, settings=settings, notes=notes)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from monai_retina.errors import InputError, causes, explain
+from monai_retina.errors import InputError, caused_by, explain
 from monai_retina.files.acquisition import Acquisition
 from monai_retina.parts.engines import infer
 from monai_retina.tasks import Prediction
@@ -30,6 +30,6 @@ class Predictor:
             case = self._preprocessing({"acquisition": acquisition})
             return self._postprocessing(infer(case, *self._inference))["prediction"]
         except RuntimeError as error:
-            if any(isinstance(cause, InputError) for cause in causes(error)):
+            if caused_by(error, InputError):
                 raise InputError(explain(error)) from error
             raise

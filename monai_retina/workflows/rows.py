@@ -9,6 +9,7 @@ from monai_retina.files.manifest import Row, read_manifest
 from monai_retina.reports.wording import count
 from monai_retina.workflows.config import Config
 
+FOLDS_NAME = "folds.csv"
 MIN_IMAGES_TO_TUNE = 8
 MIN_SUBJECTS_TO_TUNE = 3
 

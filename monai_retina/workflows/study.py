@@ -15,7 +15,6 @@ from monai_retina.files.acquisition import load_acquisition
 from monai_retina.files.manifest import Row
 from monai_retina.files.output import claim_output, write_json
 from monai_retina.files.tables import write_table
-from monai_retina.parts.cases import failed_case
 from monai_retina.reports import REPORT_NAME
 from monai_retina.results.folder import Outcome, result_names, write_results
 from monai_retina.workflows.config import Config
@@ -23,7 +22,7 @@ from monai_retina.workflows.fitting import WEIGHTS_FILE, usable_rows
 from monai_retina.workflows.folds import FOLDS_FOLDER, Fold, caches, run_fold
 from monai_retina.workflows.parallel import default_jobs, run_each
 from monai_retina.workflows.prediction import announce
-from monai_retina.workflows.rows import labelled_rows, make_folds, manifest_rows, refuse_problems
+from monai_retina.workflows.rows import FOLDS_NAME, labelled_rows, make_folds, manifest_rows, refuse_problems
 from monai_retina.workflows.seen import acquisition_hashes, guard_seen
 from monai_retina.workflows.study_log import StudyLog
 from monai_retina.workflows.tracking import Tracker, data_fingerprint, digest, method_name, result_config
@@ -69,7 +68,7 @@ def _survey(config: Config, rows: Sequence[Row]) -> dict[str, set[str]]:
             config["task"].read_label(acquisition)
             hashes[row.id] = acquisition_hashes(acquisition)
         except InputError as error:
-            problems.append(failed_case(row, error)["error"])
+            problems.append(str(row.error(str(error))))
     refuse_problems(problems)
     return hashes
 
@@ -108,7 +107,7 @@ def _open_study(config: Config, rows: Sequence[Row], data: str, tracker: Tracker
                 "mix. Choose another output folder, or pass --overwrite to start again."
             )
         return earlier["id"]
-    names = [*result_names(config["task"], rows), "folds.csv"]
+    names = [*result_names(config["task"], rows), FOLDS_NAME]
     if not earlier and (out / FOLDS_FOLDER).exists():
         raise InputError(f"{out / FOLDS_FOLDER} exists, and is not part of a study. Choose another output folder.")
     inputs = [config.root, *(path for row in rows for path in row.files)]
@@ -152,7 +151,7 @@ def _write_study(config: Config, rows: Sequence[Row], folds: Sequence[Fold], met
         notes += record.notes
         places = record.roles | {row.id: "test" for row in fold.test}
         roles += [{"fold": fold.number, "id": row_id, "role": role} for row_id, role in places.items()]
-    write_table(out / "folds.csv", roles)
+    write_table(out / FOLDS_NAME, roles)
     tuned = dict.fromkeys(record.thresholds if record.tune_dice is not None else (), "tuned in each fold")
     write_results(
         config["task"],

@@ -7,9 +7,11 @@ from typing import Any
 
 from monai_retina.reports import REPORT_NAME
 from monai_retina.results.folder import overlay_path, score_rows
+from monai_retina.results.scores import SCORES_NAME
 from monai_retina.results.statistics import study_summary
 from monai_retina.workflows.config import Config
 from monai_retina.workflows.folds import Fold
+from monai_retina.workflows.rows import FOLDS_NAME
 from monai_retina.workflows.tracking import Tracker
 
 _OVERLAYS_PER_FOLD = 50
@@ -51,7 +53,7 @@ class StudyLog:
             means = {name: summary["mean"] for name, summary in self._summaries(table).items()}
             self.tracker.log(run, params={"test_subject": subjects[:5000], "fold": fold.number}, metrics=means)
             self.tracker.log_series(run, [{"image_dice": scores["dice"]} for scores in table])
-            self.tracker.log_table(run, table, "scores.csv")
+            self.tracker.log_table(run, table, SCORES_NAME)
             overlays = [overlay_path(fold.out, outcome.id) for outcome in outcomes[:_OVERLAYS_PER_FOLD]]
             self.tracker.log_files(run, overlays, "overlays")
 
@@ -71,7 +73,7 @@ class StudyLog:
             if (values := [record.fusion_shares[name] for record in records if name in record.fusion_shares])
         }
         self.tracker.log(self.parent, metrics=metrics | summaries | shares)
-        self.tracker.log_files(self.parent, [folds[0].out / name for name in ("scores.csv", "folds.csv", REPORT_NAME)])
+        self.tracker.log_files(self.parent, [folds[0].out / name for name in (SCORES_NAME, FOLDS_NAME, REPORT_NAME)])
 
     def _describe(self, run: str) -> None:
         self.tracker.describe(run, self.config, method=self.method, modalities=self.modalities, data=self.data)

@@ -19,7 +19,7 @@ from monai_retina.reports import (
 )
 from monai_retina.workflows.config import Config
 from monai_retina.workflows.fitting import Fit, fit
-from monai_retina.workflows.rows import labelled_rows, manifest_rows
+from monai_retina.workflows.rows import FOLDS_NAME, labelled_rows, manifest_rows
 from monai_retina.workflows.tracking import Tracker, data_fingerprint, method_name
 from monai_retina.workflows.trained_bundle import BUNDLE_NAMES, claim_bundle, write_bundle
 
@@ -28,12 +28,12 @@ def run_training(config: Config) -> int:
     rows, notes = labelled_rows(manifest_rows(config))
     out = config["output_dir"]
     inputs = [config.root / "configs", *(path for row in rows for path in row.files)]
-    claim_bundle(out, [*BUNDLE_NAMES, REPORT_NAME, "folds.csv"], overwrite=config["overwrite"], inputs=inputs)
+    claim_bundle(out, [*BUNDLE_NAMES, REPORT_NAME, FOLDS_NAME], overwrite=config["overwrite"], inputs=inputs)
     tracker = Tracker(config)
     record, weights, hashes = fit(config, rows, log_folder(out), {})
     record.notes[:0] = notes
     write_bundle(out, config, record, weights, hashes)
-    write_table(out / "folds.csv", ({"fold": 1, "id": key, "role": role} for key, role in record.roles.items()))
+    write_table(out / FOLDS_NAME, ({"fold": 1, "id": key, "role": role} for key, role in record.roles.items()))
     _write_report(out, config, record)
     for line in [*record.notes, *(f"{key} = {value}" for key, value in record.thresholds.items())]:
         print(line)
