@@ -8,8 +8,8 @@ from monai_retina.alignment.geometry import transform_points
 from monai_retina.alignment.pairs import AlignmentError, align
 from monai_retina.alignment.transform import Alignment
 from monai_retina.errors import InputError
-from monai_retina.field import information_bar_top
 from monai_retina.files.acquisition import Acquisition
+from monai_retina.files.fundus import information_bar_top
 from monai_retina.files.points import read_landmarks
 
 

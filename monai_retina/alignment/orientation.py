@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from monai_retina.alignment.geometry import resample, resample_mask, shrink, similarity
-from monai_retina.field import fundus_field
+from monai_retina.files.fundus import fundus_field
 
 LARGEST_EXTENT_PX = 768
 EDGE_SIGMA_PX = 1.0

@@ -14,7 +14,7 @@ Settings = Sequence[tuple[str, Any]]
 
 
 def without_bundle(module: str, **options: Any) -> int:
-    return importlib.import_module(f"monai_retina.commands.{module}").run(**options)
+    return importlib.import_module(f"monai_retina.cli.{module}").run(**options)
 
 
 def bundles() -> int:

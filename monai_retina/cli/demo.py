@@ -3,8 +3,7 @@
 from itertools import count
 from pathlib import Path
 
-from monai_retina.cli import actions
-from monai_retina.commands import simulate_cones, simulate_lesions
+from monai_retina.cli import actions, simulate_cones, simulate_lesions
 from monai_retina.files.output import claim_output
 from monai_retina.reports import REPORT_NAME, read_section, write_report
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping
 import cv2
 import numpy as np
 
-from monai_retina.canvas import RED, VIOLET, Canvas, Colour, side_by_side
 from monai_retina.cones.density import DensityMap
 from monai_retina.cones.mosaic import Mosaic
 from monai_retina.ratios import pixel_area_mm2
+from monai_retina.reports.canvas import RED, VIOLET, Canvas, Colour, side_by_side
 
 CELL_LEGEND = {
     "cell of five sides or fewer": (86, 160, 233),

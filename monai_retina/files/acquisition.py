@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from monai_retina.errors import InputError
-from monai_retina.field import blank_information_bar, information_bar_top
+from monai_retina.files.fundus import blank_information_bar, information_bar_top
 from monai_retina.files.images import read_image, read_mask
 from monai_retina.files.row import Row
 from monai_retina.files.scale import ADAPTIVE_OPTICS, check_scale

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from monai_retina.field import fundus_field, information_bar_top
+from monai_retina.files.fundus import fundus_field, information_bar_top
 
 FIELD_UM = 8832.0
 """The nominal width of a 30° fundus image."""

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 import cv2
 import numpy as np
 
-from monai_retina.canvas import VIOLET, WHITE, Canvas, Colour
 from monai_retina.lesions.etdrs import RADII_UM
+from monai_retina.reports.canvas import VIOLET, WHITE, Canvas, Colour
 
 
 def draw_lesions(image: np.ndarray, masks: Mapping[Colour, np.ndarray], region: np.ndarray) -> Canvas:

@@ -9,9 +9,9 @@ from monai.transforms import Randomizable
 from torch.utils.data import Dataset
 
 from monai_retina.errors import InputError, explain
+from monai_retina.evaluation.task import Task, with_label
 from monai_retina.files.acquisition import Acquisition, load_acquisition
 from monai_retina.files.manifest import Row
-from monai_retina.tasks import Task, with_label
 
 Case = dict[str, Any]
 

@@ -11,9 +11,9 @@ from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
 from monai_retina.errors import InputError, caused_by
+from monai_retina.evaluation.folder import Outcome, record, record_failure
+from monai_retina.evaluation.task import Task
 from monai_retina.parts.cases import Case, failed_case
-from monai_retina.results.folder import Outcome, record, record_failure
-from monai_retina.tasks import Task
 
 
 def case_dice(task: Task, case: Case) -> float:

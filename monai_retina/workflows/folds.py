@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from monai_retina.evaluation.folder import Outcome
 from monai_retina.files.manifest import Row
 from monai_retina.files.output import write_json
 from monai_retina.parts import CaseCache
-from monai_retina.results.folder import Outcome
 from monai_retina.workflows.config import Config, read_config
 from monai_retina.workflows.fitting import Fit, fit
 from monai_retina.workflows.prediction import predict_rows

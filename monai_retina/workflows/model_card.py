@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from monai_retina.errors import InputError
+from monai_retina.evaluation.statistics import study_summary
 from monai_retina.files.tables import read_table
-from monai_retina.results.statistics import study_summary
 
 
 def model_card(metadata: Mapping[str, Any]) -> str:

@@ -9,12 +9,12 @@ from pathlib import Path
 from tqdm import tqdm
 
 from monai_retina.errors import InputError
+from monai_retina.evaluation.folder import Outcome, result_names, write_results
 from monai_retina.files.acquisition import load_acquisition
 from monai_retina.files.manifest import Row
 from monai_retina.files.output import claim_output
 from monai_retina.reports import REPORT_NAME
 from monai_retina.reports.wording import count
-from monai_retina.results.folder import Outcome, result_names, write_results
 from monai_retina.workflows.config import Config
 from monai_retina.workflows.parallel import run_each
 from monai_retina.workflows.rows import labelled_rows, manifest_rows

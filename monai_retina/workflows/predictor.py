@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from monai_retina.errors import InputError, caused_by, explain
+from monai_retina.evaluation.task import Prediction
 from monai_retina.files.acquisition import Acquisition
 from monai_retina.parts.engines import infer
-from monai_retina.tasks import Prediction
 from monai_retina.workflows.launch import open_config
 
 

@@ -11,12 +11,12 @@ from tqdm import tqdm
 
 from monai_retina import __version__
 from monai_retina.errors import InputError
+from monai_retina.evaluation.folder import Outcome, result_names, write_results
 from monai_retina.files.acquisition import load_acquisition
 from monai_retina.files.manifest import Row
 from monai_retina.files.output import claim_output, write_json
 from monai_retina.files.tables import write_table
 from monai_retina.reports import REPORT_NAME
-from monai_retina.results.folder import Outcome, result_names, write_results
 from monai_retina.workflows.config import Config
 from monai_retina.workflows.fitting import WEIGHTS_FILE, usable_rows
 from monai_retina.workflows.folds import FOLDS_FOLDER, Fold, caches, run_fold

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from statistics import fmean
 from typing import Any
 
+from monai_retina.evaluation.folder import overlay_path, score_rows
+from monai_retina.evaluation.scores import SCORES_NAME
+from monai_retina.evaluation.statistics import study_summary
 from monai_retina.reports import REPORT_NAME
-from monai_retina.results.folder import overlay_path, score_rows
-from monai_retina.results.scores import SCORES_NAME
-from monai_retina.results.statistics import study_summary
 from monai_retina.workflows.config import Config
 from monai_retina.workflows.folds import Fold
 from monai_retina.workflows.rows import FOLDS_NAME

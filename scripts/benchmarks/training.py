@@ -9,11 +9,12 @@ import numpy as np
 from benchmarks.peers import StockMonai
 from benchmarks.timing import Bench, Lines, interleaved, show
 from monai_retina.api import ConeDetector
+from monai_retina.cones.task import Cones
+from monai_retina.evaluation.task import Prediction
 from monai_retina.files.acquisition import load_acquisition
 from monai_retina.files.manifest import read_manifest, write_manifest
 from monai_retina.parts import CaseCache
 from monai_retina.shipped import BUNDLES
-from monai_retina.tasks import Cones, Prediction
 from monai_retina.workflows.config import Config, read_config
 
 PEER_SECONDS = 240

@@ -19,9 +19,9 @@ from monai_retina.api import ConeDetector
 from monai_retina.cones.matching import match_cones
 from monai_retina.cones.simulator import KINDS, simulate_pair, to_bytes
 from monai_retina.cones.simulator.textures import smooth_noise, unit
+from monai_retina.cones.task import Cones
 from monai_retina.files.acquisition import load_acquisition
 from monai_retina.files.manifest import read_manifest
-from monai_retina.tasks import Cones
 
 BLURS_PX = (0.1, 0.5, 0.7, 1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 12, 20)
 MODES = {"confocal": ("confocal",), "split": ("split",), "fused": ("confocal", "split")}

@@ -18,7 +18,7 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from monai_retina.commands.simulate_lesions import write_visit
+from monai_retina.cli.simulate_lesions import write_visit
 from monai_retina.files.images import image_hash, read_image, write_image
 from monai_retina.files.manifest import Row, write_manifest
 from monai_retina.files.output import write_json

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from monai_retina.alignment import Alignment, AlignmentError, align
 from monai_retina.alignment.geometry import fit_affine, similarity, transform_points
 from monai_retina.errors import InputError
-from monai_retina.field import blank_information_bar
+from monai_retina.files.fundus import blank_information_bar
 from monai_retina.files.images import read_image
 from monai_retina.files.points import read_landmarks
 from monai_retina.lesions.simulator import simulate_eye

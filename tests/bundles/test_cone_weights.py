@@ -9,9 +9,9 @@ from monai_retina.cones.coverage import inside
 from monai_retina.cones.matching import match_cones
 from monai_retina.cones.simulator import KINDS, simulate_pair, to_bytes
 from monai_retina.cones.simulator.textures import smooth_noise, unit
+from monai_retina.cones.task import Cones
 from monai_retina.files.acquisition import load_acquisition
 from monai_retina.files.manifest import read_manifest
-from monai_retina.tasks import Cones
 
 BOTH = ("confocal", "split")
 

@@ -7,9 +7,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from monai_retina.commands import align, compare, measure, simulate_cones, simulate_lesions, track
+from monai_retina.cli import align, compare, measure, simulate_cones, simulate_lesions, track
+from monai_retina.evaluation.folder import record, record_failure, write_results
+from monai_retina.evaluation.task import Prediction
 from monai_retina.files.acquisition import load_acquisition
 from monai_retina.files.manifest import read_manifest
+from monai_retina.jobs import task_for_label
 from monai_retina.reports import (
     Gallery,
     Headline,
@@ -25,8 +28,6 @@ from monai_retina.reports import (
     read_section,
     write_report,
 )
-from monai_retina.results.folder import record, record_failure, write_results
-from monai_retina.tasks import Prediction, task_for_label
 
 pytestmark = pytest.mark.full
 

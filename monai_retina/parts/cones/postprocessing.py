@@ -5,8 +5,8 @@ from monai.transforms import Transform
 
 from monai_retina.cones.peaks import extended_maxima, find_peaks, merge_twins, smooth
 from monai_retina.errors import InputError
+from monai_retina.evaluation.task import Prediction
 from monai_retina.parts.cases import Case
-from monai_retina.tasks import Prediction
 
 
 def _checked(threshold: float) -> float:

@@ -5,11 +5,11 @@ import math
 from monai.transforms import Transform
 
 from monai_retina.errors import InputError
+from monai_retina.evaluation.task import Prediction
 from monai_retina.lesions.cleanup import close_mask, fill_holes, open_mask, unsupported
 from monai_retina.lesions.grid import nominal_um_per_px
 from monai_retina.parts.cases import Case
 from monai_retina.ratios import pixel_area_mm2
-from monai_retina.tasks import Prediction
 
 
 def _radius(name: str, radius_px: int) -> int:

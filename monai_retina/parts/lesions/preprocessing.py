@@ -7,7 +7,7 @@ from monai.transforms import Transform
 
 from monai_retina.alignment import align_acquisition
 from monai_retina.errors import InputError
-from monai_retina.field import fundus_field
+from monai_retina.files.fundus import fundus_field
 from monai_retina.lesions.augment import IGNORE
 from monai_retina.lesions.features import PAPER_WINDOWS_PX, equalisations, fill_margins, relative_brightness
 from monai_retina.lesions.grid import central_disc, working_grid

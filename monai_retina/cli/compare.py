@@ -1,0 +1,100 @@
+"""`compare`: score folders of predictions, or other graders' manifests, against a manifest's labels."""
+
+import sys
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from tqdm import tqdm
+
+from monai_retina.errors import InputError
+from monai_retina.evaluation.comparison import compare_image
+from monai_retina.evaluation.comparison_report import comparison_sections, region_notes
+from monai_retina.evaluation.folder import overlay_path, write_overlay
+from monai_retina.evaluation.methods import Method, open_methods
+from monai_retina.evaluation.scores import SCORES_NAME, Cells, summarise_methods, write_scores
+from monai_retina.evaluation.scores_report import FAILURE_RULE, bland_altman_plot, methods_table
+from monai_retina.evaluation.task import Task
+from monai_retina.files.manifest import Row, read_manifest
+from monai_retina.files.output import claim_output, write_bytes
+from monai_retina.files.tables import write_table
+from monai_retina.jobs import task_for_label
+from monai_retina.reports import REPORT_NAME, write_report
+from monai_retina.reports.batch import batch_notes
+from monai_retina.reports.wording import count, full_title
+
+TABLES = ("methods", "agreement", "paired_tests", "pooled")
+PLOT_NAME = "bland_altman.png"
+MAX_MESSAGES = 10
+
+
+def run(manifest: Path, folders: Sequence[Path], out: Path, *, overwrite: bool = False) -> int:
+    """Write the scores, tables and report, and print the main table. Returns 1 if a prediction failed or is missing."""
+    every_row = read_manifest(manifest)
+    rows = [row for row in every_row if row.label or any("`label`" in problem for problem in row.problems)]
+    task, methods = _task(manifest, rows), open_methods(folders, every_row)
+    _claim(out, every_row, methods, overwrite=overwrite)
+
+    scores = []
+    for row in tqdm(rows, desc="Comparing", unit="image", disable=None):
+        compared = compare_image(task, row, methods)
+        scores += compared.scores
+        if compared.picture is None:
+            overlay_path(out, row.id).unlink(missing_ok=True)
+        else:
+            write_overlay(out, row.id, compared.picture)
+    study = summarise_methods(task, scores)
+    write_scores(out, rows, [cells for own in study.scores.values() for cells in own])
+    for name in TABLES:
+        if table := getattr(study, name):
+            write_table(out / f"{name}.csv", table)
+        else:
+            (out / f"{name}.csv").unlink(missing_ok=True)
+    plot = bland_altman_plot(study)
+    write_bytes(out / PLOT_NAME, plot.data)
+
+    unscaled = sum(not row.um_per_px for row in rows)
+    notes = batch_notes(every_row, unscaled=unscaled, unlabelled=len(every_row) - len(rows))
+    notes += region_notes(task, study)
+    settings = {"labels": manifest} | {f"{at}. {method.name}": method.path for at, method in enumerate(methods, 1)}
+    sections = comparison_sections(
+        task, study, plot=plot, picture_of=partial(overlay_path, out), notes=notes, settings=settings
+    )
+    subtitle = f"{count(len(methods), 'method')} against the labels of {count(len(rows), 'image')}"
+    write_report(out / REPORT_NAME, f"{task.name.capitalize()}: comparison", sections, subtitle=subtitle)
+    print("\n".join([*_aligned(methods_table(task, study)), f"Mean (SD) over images. See {out / REPORT_NAME}", *notes]))
+    return _report_unfinished(scores)
+
+
+def _task(manifest: Path, rows: Sequence[Row]) -> Task:
+    tasks = {task_for_label(row.label): row for row in rows if row.label is not None}
+    if not tasks:
+        raise InputError(f"No row of {manifest} has a label to compare with. Fill in its label column.")
+    if len(tasks) > 1:
+        examples = " and ".join(f"{task.name} (row {row.id})" for task, row in tasks.items())
+        raise InputError(f"{manifest} has labels of both {examples}. Make one manifest for each.")
+    return next(iter(tasks))
+
+
+def _claim(out: Path, rows: Sequence[Row], methods: Sequence[Method], *, overwrite: bool) -> None:
+    if any(method.path.resolve() == out.resolve() for method in methods):
+        raise InputError(f"{out} holds predictions, whose report and overlays would be lost. Choose another --out.")
+    names = [SCORES_NAME, REPORT_NAME, PLOT_NAME, *(f"{name}.csv" for name in TABLES)]
+    names += [str(overlay_path(Path(), row.id)) for row in rows]
+    every_row = [*rows, *(row for method in methods for row in method.rows.values())]
+    claim_output(out, names, overwrite=overwrite, inputs=[path for row in every_row for path in row.files])
+
+
+def _aligned(table: Sequence[Cells]) -> list[str]:
+    lines = [[full_title(name) for name in table[0]], *([str(value) for value in cells.values()] for cells in table)]
+    widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
+    return ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
+
+
+def _report_unfinished(scores: Sequence[Cells]) -> int:
+    unfinished = [cells for cells in scores if cells["status"] != "ok"]
+    for cells in unfinished[:MAX_MESSAGES]:
+        print(f"{cells['method']}, {cells['id']}, {cells['status']}: {cells['message']}", file=sys.stderr)
+    if unfinished:
+        print(f"{len(unfinished):,} failed or missing, all listed in {SCORES_NAME}. {FAILURE_RULE}", file=sys.stderr)
+    return int(bool(unfinished))

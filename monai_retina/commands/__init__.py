@@ -1,1 +1,0 @@
-"""The commands that need no bundle, and so no torch."""

@@ -1,0 +1,180 @@
+"""A folder of predictions: each row's files and overlay, summary.csv, manifest.csv, scores.csv and the report."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from monai_retina.evaluation.comparison_report import region_notes
+from monai_retina.evaluation.scores import (
+    SCORES_NAME,
+    carry_columns,
+    score_row,
+    summarise_methods,
+    unscored_label,
+    write_scores,
+)
+from monai_retina.evaluation.scores_report import score_headlines, score_sections
+from monai_retina.evaluation.task import Prediction, Task
+from monai_retina.files.acquisition import Acquisition
+from monai_retina.files.manifest import Row, write_manifest
+from monai_retina.files.output import write_bytes
+from monai_retina.files.tables import write_table
+from monai_retina.reports import REPORT_NAME, Section, Settings, encode, write_report
+from monai_retina.reports.batch import batch_notes, batch_sections
+
+SUMMARY_NAME = "summary.csv"
+MANIFEST_NAME = "manifest.csv"
+
+
+@dataclass
+class Outcome:
+    """What became of one row. It holds no array and no absolute path, so it can be kept, sent and resumed.
+
+    Attributes:
+        status: "ok" or "failed".
+        message: Why the row failed, or a note on one that did not.
+        flags: Why the row needs a look.
+        listed: The row's cells in the manifest of the predictions, with `label` and `roi` relative to their folder.
+    """
+
+    id: str
+    status: str = "ok"
+    message: str = ""
+    measures: dict[str, float] = field(default_factory=dict)
+    scores: dict[str, float] = field(default_factory=dict)
+    flags: list[str] = field(default_factory=list)
+    listed: dict[str, Any] = field(default_factory=dict)
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), default=np.generic.item)
+
+    @classmethod
+    def from_json(cls, text: str) -> "Outcome":
+        return cls(**json.loads(text))
+
+
+def overlay_path(out: Path, row_id: str) -> Path:
+    return out / "overlays" / f"{row_id}.jpg"
+
+
+def write_overlay(out: Path, row_id: str, rgb: np.ndarray) -> None:
+    write_bytes(overlay_path(out, row_id), encode(rgb))
+
+
+def result_names(task: Task, rows: Sequence[Row]) -> list[str]:
+    """Every file that may be written or removed for these rows, relative to the folder."""
+    names = [SUMMARY_NAME, MANIFEST_NAME, SCORES_NAME, REPORT_NAME]
+    return names + [name for row in rows for name in _row_names(task, row)]
+
+
+def record(
+    task: Task, acquisition: Acquisition, prediction: Prediction, out: Path, *, label: np.ndarray | None = None
+) -> Outcome:
+    """Measure a prediction, score it if given a label, and write its files and its overlay."""
+    measures = task.measure(acquisition, prediction)
+    scores: dict[str, float] = {}
+    if label is not None:
+        scores = task.score(acquisition, label, prediction) | unscored_label(
+            task, acquisition, label, prediction.region
+        )
+    write_overlay(out, acquisition.row.id, task.overlay(acquisition, prediction, label))
+    written = task.write(acquisition, prediction, out)
+    listed = {"label_on": written.label_on, "origin": written.origin}
+    for column in ("label", "roi") if written.roi != acquisition.row.roi else ("label",):
+        listed[column] = getattr(written, column).name
+    return Outcome(acquisition.row.id, measures=measures, scores=scores, flags=task.flags(measures), listed=listed)
+
+
+def record_failure(task: Task, row: Row, message: str, out: Path) -> Outcome:
+    """Note that a row failed, and remove its files, which could be taken for this run's."""
+    for name in _row_names(task, row):
+        (out / name).unlink(missing_ok=True)
+    return Outcome(row.id, "failed", message)
+
+
+def score_rows(task: Task, rows: Sequence[Row], outcomes: Sequence[Outcome], method: str) -> list[dict[str, Any]]:
+    """The rows of scores.csv. A labelled row that failed is among them, with the worst scores."""
+    return [
+        score_row(task, row, method, outcome.scores, status=outcome.status, message=outcome.message)
+        for row, outcome in _pair(rows, outcomes)
+        if outcome.scores or (outcome.status != "ok" and row.label)
+    ]
+
+
+def write_results(
+    task: Task,
+    rows: Sequence[Row],
+    outcomes: Sequence[Outcome],
+    out: Path,
+    *,
+    title: str,
+    method: str,
+    settings: Mapping[str, Any],
+    notes: Sequence[str] = (),
+) -> int:
+    """Write the tables and the report, and return the exit status: 1 if a row failed, else 0.
+
+    Rows without an outcome are taken to have been skipped for want of a label, and are counted in the report.
+    """
+    pairs = _pair(rows, outcomes)
+    summary = _write_summary(task, pairs, out)
+    write_manifest(out / MANIFEST_NAME, [_listed(row, outcome, out) for row, outcome in pairs])
+    scores = score_rows(task, rows, outcomes, method) if any(outcome.scores for outcome in outcomes) else []
+    if scores:
+        write_scores(out, rows, scores)
+    else:
+        (out / SCORES_NAME).unlink(missing_ok=True)
+
+    dice = {score["id"]: score["dice"] for score in scores}
+    unscaled = sum(outcome.status == "ok" and not row.um_per_px for row, outcome in pairs)
+    study = summarise_methods(task, scores)
+    overview, *details = batch_sections(
+        [cells | {"dice": dice.get(cells["id"])} for cells in summary],
+        main=task.main_measures,
+        file=SUMMARY_NAME,
+        pictures=lambda row_id: [overlay_path(out, row_id)],
+        legend=task.legend(bool(scores)),
+        notes=[
+            *batch_notes(rows, unscaled=unscaled, unlabelled=len(rows) - len(pairs)),
+            *region_notes(task, study),
+            *notes,
+        ],
+        headlines=score_headlines(task, study),
+    )
+    sections = [overview, *score_sections(task, study), *details, Section("Settings", [Settings(settings)])]
+    write_report(out / REPORT_NAME, title, sections, subtitle=method)
+    return int(any(outcome.status != "ok" for outcome in outcomes))
+
+
+def _row_names(task: Task, row: Row) -> list[str]:
+    return [*task.file_names(row.id), str(overlay_path(Path(), row.id))]
+
+
+def _pair(rows: Sequence[Row], outcomes: Sequence[Outcome]) -> list[tuple[Row, Outcome]]:
+    """In the manifest's order, whatever order the outcomes came in."""
+    by_id = {outcome.id: outcome for outcome in outcomes}
+    return [(row, by_id[row.id]) for row in rows if row.id in by_id]
+
+
+def _write_summary(task: Task, pairs: Sequence[tuple[Row, Outcome]], out: Path) -> list[dict[str, Any]]:
+    """Write summary.csv, and return its rows without the columns that were carried along."""
+    measures = dict.fromkeys(name for _, outcome in pairs for name in outcome.measures) or task.main_measures
+    summary = [
+        {"id": row.id, "status": outcome.status, "message": outcome.message}
+        | {name: outcome.measures.get(name) for name in measures}
+        | {"um_per_px": row.um_per_px, "flags": "; ".join(outcome.flags)}
+        for row, outcome in pairs
+    ]
+    write_table(out / SUMMARY_NAME, carry_columns(summary, [row for row, _ in pairs]))
+    return summary
+
+
+def _listed(row: Row, outcome: Outcome, out: Path) -> Row:
+    """The row with its prediction as its label. A failed row has none: its own label must not pass for one."""
+    cells: dict[str, Any] = {"label": None, "label_on": "", "origin": None} | outcome.listed
+    paths = {column: out.absolute() / outcome.listed[column] for column in ("label", "roi") if column in outcome.listed}
+    return replace(row, **cells | paths)

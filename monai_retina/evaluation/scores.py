@@ -1,0 +1,154 @@
+"""The rows of scores.csv, and the tables that sum them up for each method."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from monai_retina.evaluation.statistics import bland_altman, holm, paired_test, study_summary
+from monai_retina.evaluation.task import Prediction, Task
+from monai_retina.files.acquisition import Acquisition
+from monai_retina.files.manifest import Row
+from monai_retina.files.tables import write_table
+from monai_retina.lesions.scoring import pool_scores
+
+SCORES_NAME = "scores.csv"
+
+Cells = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Study:
+    """Each method's rows of scores.csv, and tables of them: one row a method, but one a pair in `paired_tests`.
+
+    `amount` is what `agreement` compares: cones, or area in mm², or in pixels where an image has no scale.
+    """
+
+    scores: dict[str, list[Cells]]
+    amount: str
+    methods: list[Cells]
+    agreement: list[Cells]
+    pooled: list[Cells]
+    paired_tests: list[Cells]
+
+
+def carry_columns(table: Sequence[Mapping[str, Any]], rows: Sequence[Row]) -> Iterator[Cells]:
+    """Add the manifest's other columns to each row of a result table, by id.
+
+    One that has a result column's name is renamed `manifest_NAME`. Subject, eye and date are the same in both.
+    """
+    results = {name.casefold() for cells in table for name in cells}
+    own = [name for name in ("subject", "eye", "date") if any(getattr(row, name) for row in rows)]
+    names = {name: name for row in rows for name in row.extra}
+    for name in [name for name in names if name.casefold() in results]:
+        taken = results | {other.casefold() for other in names.values()}
+        while names[name].casefold() in taken:
+            names[name] = f"manifest_{names[name]}"
+    by_id = {row.id: row for row in rows}
+    for cells in table:
+        row = by_id[cells["id"]]
+        extra = {new: row.extra.get(name, "") for name, new in names.items()}
+        yield {**cells, **{name: getattr(row, name) for name in own}, **extra}
+
+
+def score_row(task: Task, row: Row, method: str, scores: Mapping[str, float], *, status: str, message: str) -> Cells:
+    """A row of scores.csv. Unless `status` is "ok" every rate is the worst, so that failing never raises a mean."""
+    amounts = dict.fromkeys((f"{side}_{task.amount_column}" for side in ("manual", "predicted")), math.nan)
+    worst = {column: float(column == "fdr") for column in task.score_columns}
+    cells = {"id": row.id, "subject": row.subject, "method": method, **worst, **amounts, **scores}
+    return cells | ({} if status == "ok" else worst) | {"status": status, "message": message}
+
+
+def write_scores(out: Path, rows: Sequence[Row], scores: Sequence[Cells]) -> None:
+    last = ("status", "message")
+    columns = [*dict.fromkeys(name for cells in scores for name in cells if name not in last), *last]
+    write_table(
+        out / SCORES_NAME, carry_columns([{name: cells.get(name) for name in columns} for cells in scores], rows)
+    )
+
+
+def summarise_methods(task: Task, scores: Sequence[Cells]) -> Study:
+    """Sum up the rows of scores.csv, in which every method has the same images in the same order."""
+    by_method: dict[str, list[Cells]] = {}
+    for cells in scores:
+        by_method.setdefault(cells["method"], []).append(cells)
+    in_mm2 = [not math.isnan(cells.get("manual_area_mm2", math.nan)) for cells in completed(scores)]
+    amount = "area_mm2" if in_mm2 and all(in_mm2) else task.amount_column
+    return Study(
+        scores=by_method,
+        amount=amount,
+        methods=[{"method": method, **_means(task, own)} for method, own in by_method.items()],
+        agreement=[{"method": method, **_agreement(own, amount)} for method, own in by_method.items()],
+        pooled=[{"method": method, **pooled} for method, own in by_method.items() if (pooled := _pooled(own))],
+        paired_tests=_paired_tests(by_method),
+    )
+
+
+def completed(scores: Sequence[Cells]) -> list[Cells]:
+    return [cells for cells in scores if cells["status"] == "ok"]
+
+
+def column(scores: Sequence[Cells], name: str) -> list[Any]:
+    return [cells[name] for cells in scores]
+
+
+def _means(task: Task, scores: Sequence[Cells]) -> Cells:
+    subjects, statuses = column(scores, "subject"), column(scores, "status")
+    means: Cells = {"images": len(scores), "subjects": len(set(subjects))}
+    means |= {status: statuses.count(status) for status in ("failed", "missing")}
+    for rate in task.score_columns:
+        summary = study_summary(column(scores, rate), subjects, bounds=(0, 1))
+        means |= {f"{rate}_{name}": value for name, value in summary.items()}
+    return means
+
+
+def unscored_label(
+    task: Task, acquisition: Acquisition, label: np.ndarray, region: np.ndarray | None
+) -> dict[str, float]:
+    """The column that says how much of the label goes unscored because a method analysed only `region`."""
+    amount: float = 0
+    if region is not None:
+        whole, part = (task.score(acquisition, label, Prediction(nothing(label), each)) for each in (None, region))
+        amount = whole[f"manual_{task.amount_column}"] - part[f"manual_{task.amount_column}"]
+    return {f"unscored_{task.amount_column}": amount}
+
+
+def nothing(label: np.ndarray) -> np.ndarray:
+    """An empty answer of the label's kind."""
+    return np.zeros_like(label) if label.dtype == bool else label[:0]
+
+
+def _agreement(scores: Sequence[Cells], amount: str) -> Cells:
+    done = completed(scores)
+    manual, predicted, subjects = (
+        column(done, name) for name in (f"manual_{amount}", f"predicted_{amount}", "subject")
+    )
+    return {
+        "measure": amount,
+        "images": len(done),
+        "left_out": len(scores) - len(done),
+        "manual_mean": sum(manual) / len(done) if done else math.nan,
+        **bland_altman(manual, predicted, subjects),
+    }
+
+
+def _pooled(scores: Sequence[Cells]) -> Cells:
+    """Figures over all pixels and lesions; none for cones. A row whose label was never read has no counts to add."""
+    counted = [cells for cells in scores if "manual_lesions" in cells]
+    return {"left_out": len(scores) - len(counted), **pool_scores(counted)} if counted else {}
+
+
+def _paired_tests(by_method: Mapping[str, Sequence[Cells]]) -> list[Cells]:
+    tests: list[Cells] = []
+    for first, second in itertools.combinations(by_method, 2):
+        dice = column(by_method[first], "dice"), column(by_method[second], "dice")
+        test = paired_test(*dice, column(by_method[first], "subject"))
+        tests.append({"method": first, "against": second, "measure": "dice", **test})
+    for name in ("wilcoxon_p", "t_test_p"):
+        for cells, corrected in zip(tests, holm(column(tests, name)), strict=True):
+            cells[f"{name}_holm"] = corrected
+    return tests
