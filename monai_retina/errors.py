@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from traceback import extract_tb, print_exception
 
 
 class InputError(ValueError):
@@ -24,15 +25,25 @@ def explain(error: BaseException) -> str:
     return str(mistake) if mistake else f"{type(chain[-1]).__name__}: {chain[-1]}"
 
 
-def exit_status(work: Callable[[], int]) -> int:
-    """Do the work. A user's mistake or a fault of the disk gives one message and status 2, without a traceback."""
+def exit_status(work: Callable[[], int], *, traceback: bool = False) -> int:
+    """Do the work. An error gives one message and status 2, and its traceback only on request."""
     try:
         return work()
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return 130
     except Exception as error:
-        if not caused_by(error, InputError, OSError):
-            raise
+        if traceback:
+            print_exception(error)
         print(f"Error: {explain(error)}", file=sys.stderr)
+        if not traceback and not caused_by(error, InputError, OSError):
+            print(_where(error), file=sys.stderr)
         return 2
+
+
+def _where(error: BaseException) -> str:
+    frames = [frame for cause in causes(error) for frame in extract_tb(cause.__traceback__)]
+    return (
+        f"That is a fault in the code or a component's settings, not in your files. It arose in {frames[-1].filename}, "
+        f"line {frames[-1].lineno}. Add --traceback (--traceback true to MONAI) to see how."
+    )

@@ -1,15 +1,28 @@
-"""What differs between finding cones and outlining lesions, behind one interface."""
+"""Which job a manifest's labels belong to, for the commands that have no bundle to say so."""
 
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
+from monai_retina.cones.inspector import ConeInspector
 from monai_retina.cones.task import Cones
-from monai_retina.evaluation.task import Prediction, Task, with_label
-from monai_retina.files.points import POINT_SUFFIXES
+from monai_retina.errors import InputError
+from monai_retina.evaluation.inspector import Inspector
+from monai_retina.evaluation.task import Task
+from monai_retina.lesions.inspector import LesionInspector
 from monai_retina.lesions.task import Lesions
-
-__all__ = ["Cones", "Lesions", "Prediction", "Task", "task_for_label", "with_label"]
 
 
 def task_for_label(path: Path) -> Task:
     """A coordinate file means cones, and anything else a lesion mask."""
-    return Cones() if path.suffix.lower() in POINT_SUFFIXES else Lesions()
+    return Cones() if Cones().is_label(path) else Lesions()
+
+
+def inspector_for_labels(labels: Sequence[Path], min_lesion_mm2: float) -> Inspector:
+    """That of most labels. A label of the other kind then fails by itself."""
+    kinds = Counter(task_for_label(label).name for label in labels)
+    if kinds[Lesions.name] > kinds[Cones.name]:
+        return LesionInspector(Lesions(min_lesion_mm2))
+    if min_lesion_mm2:
+        raise InputError("These labels are cones, which have no smallest lesion. Leave that option out.")
+    return ConeInspector()

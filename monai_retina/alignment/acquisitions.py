@@ -25,7 +25,8 @@ def label_on_first(
 ) -> np.ndarray:
     """Carry a mask from the modality that it was drawn on, the row's `label_on`, to the first modality's grid.
 
-    A mask may leave off the rows of an information bar. Alignments that are not given are found.
+    It holds booleans, or class numbers as uint8. It may leave off the rows of an information bar. Alignments that are
+    not given are found.
     """
     row, names = acquisition.row, " or ".join(acquisition.images)
     if not row.label_on and not row.aligned and not _in_register(acquisition):
@@ -44,7 +45,12 @@ def label_on_first(
             "Export the mask at the size of the image that it was drawn on."
         )
     alignment = (alignments or {}).get(drawn_on) or _onto_first(acquisition, drawn_on, "gradients")
-    return alignment.warp(np.pad(mask[:top], ((0, height - top), (0, 0))))
+    whole = np.pad(mask[:top], ((0, height - top), (0, 0)))
+    if mask.dtype == bool:
+        return alignment.warp(whole)
+    # Interpolating the numbers themselves would put class 1 between class 2 and the background.
+    steps = [alignment.warp(whole > number) for number in range(max(int(whole.max()), 1))]
+    return np.sum(steps, axis=0, dtype=np.uint8)
 
 
 def _in_register(acquisition: Acquisition) -> bool:

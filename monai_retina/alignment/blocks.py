@@ -56,7 +56,7 @@ class Fit:
 
 
 @dataclass(frozen=True)
-class Matches:
+class BlockMatches:
     """Block centres and their best matches, as (N, 2) points on a grid that `from_fixed` lays over the fixed view."""
 
     centres: np.ndarray
@@ -97,7 +97,7 @@ def judge(fixed: View, moving: View, matrix: np.ndarray) -> Fit:
     return matches.judge(errors < TOLERANCE_PX, errors, fixed)
 
 
-def match_blocks(fixed: View, moving: View, matrix: np.ndarray) -> Matches:
+def match_blocks(fixed: View, moving: View, matrix: np.ndarray) -> BlockMatches:
     """Lay both views on one grid and find where each block of the fixed one lies in the moving one."""
     from_fixed, shape = _grid(fixed, moving, matrix)
     fixed_field, fixed_inside = fixed.orientations(from_fixed, shape)
@@ -114,7 +114,7 @@ def match_blocks(fixed: View, moving: View, matrix: np.ndarray) -> Matches:
             if shift is not None:
                 centres.append((x + (BLOCK_PX - 1) / 2, y + (BLOCK_PX - 1) / 2))
                 found.append((centres[-1][0] + shift[0], centres[-1][1] + shift[1]))
-    return Matches(np.reshape(centres, (-1, 2)), np.reshape(found, (-1, 2)), from_fixed)
+    return BlockMatches(np.reshape(centres, (-1, 2)), np.reshape(found, (-1, 2)), from_fixed)
 
 
 def _grid(fixed: View, moving: View, matrix: np.ndarray) -> tuple[np.ndarray, tuple[int, int]]:
@@ -143,7 +143,7 @@ def _summit(scores: np.ndarray, index: int) -> float:
     return index + (after - before) / (4 * best - 2 * before - 2 * after + 1e-9)
 
 
-def _consensus(matches: Matches) -> np.ndarray:
+def _consensus(matches: BlockMatches) -> np.ndarray:
     """The blocks that agree on one smooth map: affine by RANSAC, then bent a little, since the retina is curved."""
     shifts = matches.found - matches.centres
     within_reach = np.abs(shifts).max(axis=1, initial=0) < REACH_PX  # a peak on the rim of the search is no peak

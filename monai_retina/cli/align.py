@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from monai_retina.alignment import Alignment, AlignmentError, align
+from monai_retina.cli.options import Parser, add_out
 from monai_retina.files.fundus import blank_information_bar, fundus_field, information_bar_top
 from monai_retina.files.images import read_image, write_image
 from monai_retina.files.output import claim_output, write_json
@@ -28,6 +29,16 @@ from monai_retina.reports import (
 
 TRANSFORM_NAME, ALIGNED_NAME, OVERLAY_NAME = RESULT_NAMES = "transform.json", "aligned.png", "overlay.png"
 LEGEND = {"brighter in the moving image": (255, 0, 255), "brighter in the fixed image": (0, 255, 0)}
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.add_argument("fixed", type=Path, metavar="FIXED")
+    parser.add_argument("moving", type=Path, metavar="MOVING")
+    add_out(parser)
+    parser.add_argument(
+        "--landmarks", type=Path, metavar="FILE", help="fixed_x,fixed_y,moving_x,moving_y; four or more"
+    )
+    parser.add_argument("--method", choices=["gradients", "intensity"], help="intensity is the paper's")
 
 
 def run(

@@ -6,13 +6,19 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from monai_retina.cli.options import Parser, add_manifest
 from monai_retina.errors import InputError
 from monai_retina.files.acquisition import Acquisition, inspect_acquisition
+from monai_retina.files.classes import read_class_mask
 from monai_retina.files.images import image_hash, read_mask
 from monai_retina.files.manifest import Row, read_manifest
-from monai_retina.files.points import POINT_SUFFIXES, read_landmarks, read_points
+from monai_retina.files.points import POINT_SUFFIXES, read_landmarks, read_marks
 from monai_retina.jobs import task_for_label
 from monai_retina.reports.wording import count
+
+
+def add_arguments(parser: Parser) -> None:
+    add_manifest(parser)
 
 
 def run(manifest: Path) -> int:
@@ -51,7 +57,9 @@ def _read_label(acquisition: Acquisition) -> None:
     if row.images and len(acquisition.images) == len(row.images):
         task_for_label(row.label).read_label(acquisition)
     elif row.label.suffix.lower() in POINT_SUFFIXES:
-        read_points(row.label, origin=row.origin)
+        read_marks(row.label, origin=row.origin, classes=row.classes)
+    elif row.classes:
+        read_class_mask(row.label, row.classes)
     else:
         read_mask(row.label)
 

@@ -7,15 +7,16 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from monai_retina.cli.options import Parser, add_manifest, add_out
 from monai_retina.errors import InputError
 from monai_retina.evaluation.comparison import compare_image
 from monai_retina.evaluation.comparison_report import comparison_sections, region_notes
 from monai_retina.evaluation.folder import overlay_path, write_overlay
 from monai_retina.evaluation.methods import Method, open_methods
-from monai_retina.evaluation.scores import SCORES_NAME, Cells, summarise_methods, write_scores
+from monai_retina.evaluation.scores import SCORES_NAME, summarise_methods, write_scores
 from monai_retina.evaluation.scores_report import FAILURE_RULE, bland_altman_plot, methods_table
-from monai_retina.evaluation.task import Task
-from monai_retina.files.manifest import Row, read_manifest
+from monai_retina.evaluation.task import Cells, Task
+from monai_retina.files.manifest import Row, read_manifest, with_classes
 from monai_retina.files.output import claim_output, write_bytes
 from monai_retina.files.tables import write_table
 from monai_retina.jobs import task_for_label
@@ -24,15 +25,21 @@ from monai_retina.reports.batch import batch_notes
 from monai_retina.reports.wording import count, full_title
 
 TABLES = ("methods", "agreement", "paired_tests", "pooled")
-PLOT_NAME = "bland_altman.png"
 MAX_MESSAGES = 10
+
+
+def add_arguments(parser: Parser) -> None:
+    add_manifest(parser)
+    parser.add_argument("folders", type=Path, nargs="+", metavar="FOLDER", help="predictions, or another manifest")
+    add_out(parser)
 
 
 def run(manifest: Path, folders: Sequence[Path], out: Path, *, overwrite: bool = False) -> int:
     """Write the scores, tables and report, and print the main table. Returns 1 if a prediction failed or is missing."""
     every_row = read_manifest(manifest)
+    task, methods = _task(manifest, every_row), open_methods(folders, every_row)
+    every_row = with_classes(every_row, _classes(every_row, methods))
     rows = [row for row in every_row if row.label or any("`label`" in problem for problem in row.problems)]
-    task, methods = _task(manifest, rows), open_methods(folders, every_row)
     _claim(out, every_row, methods, overwrite=overwrite)
 
     scores = []
@@ -43,26 +50,29 @@ def run(manifest: Path, folders: Sequence[Path], out: Path, *, overwrite: bool =
             overlay_path(out, row.id).unlink(missing_ok=True)
         else:
             write_overlay(out, row.id, compared.picture)
-    study = summarise_methods(task, scores)
-    write_scores(out, rows, [cells for own in study.scores.values() for cells in own])
+    studies = summarise_methods(task, scores)
+    write_scores(out, rows, [cells for study in studies for own in study.scores.values() for cells in own])
     for name in TABLES:
-        if table := getattr(study, name):
+        if table := [cells for study in studies for cells in getattr(study, name)]:
             write_table(out / f"{name}.csv", table)
         else:
             (out / f"{name}.csv").unlink(missing_ok=True)
-    plot = bland_altman_plot(study)
-    write_bytes(out / PLOT_NAME, plot.data)
+    plots = [bland_altman_plot(study) for study in studies]
+    for name, plot in zip(_plot_names(rows[0]), plots, strict=True):
+        write_bytes(out / name, plot.data)
 
     unscaled = sum(not row.um_per_px for row in rows)
     notes = batch_notes(every_row, unscaled=unscaled, unlabelled=len(every_row) - len(rows))
-    notes += region_notes(task, study)
+    notes += region_notes(task, studies)
     settings = {"labels": manifest} | {f"{at}. {method.name}": method.path for at, method in enumerate(methods, 1)}
     sections = comparison_sections(
-        task, study, plot=plot, picture_of=partial(overlay_path, out), notes=notes, settings=settings
+        task, studies, plots=plots, picture_of=partial(overlay_path, out), notes=notes, settings=settings
     )
     subtitle = f"{count(len(methods), 'method')} against the labels of {count(len(rows), 'image')}"
     write_report(out / REPORT_NAME, f"{task.name.capitalize()}: comparison", sections, subtitle=subtitle)
-    print("\n".join([*_aligned(methods_table(task, study)), f"Mean (SD) over images. See {out / REPORT_NAME}", *notes]))
+    print(
+        "\n".join([*_aligned(methods_table(task, studies)), f"Mean (SD) over images. See {out / REPORT_NAME}", *notes])
+    )
     return _report_unfinished(scores)
 
 
@@ -76,10 +86,24 @@ def _task(manifest: Path, rows: Sequence[Row]) -> Task:
     return next(iter(tasks))
 
 
+def _classes(rows: Sequence[Row], methods: Sequence[Method]) -> tuple[str, ...]:
+    """The classes that the manifest or a method names. A label's numbers mean nothing unless all agree."""
+    named = {row.classes: row.manifest for row in (*rows, *(r for each in methods for r in each.rows.values()))}
+    named.pop((), None)
+    if len(named) > 1:
+        listing = ", but ".join(f"{manifest} has {', '.join(classes)}" for classes, manifest in named.items())
+        raise InputError(f"The classes differ: {listing}. Compare answers with the same classes, in the same order.")
+    return next(iter(named), ())
+
+
+def _plot_names(row: Row) -> list[str]:
+    return [f"bland_altman_class{number}.png" for number, _ in enumerate(row.classes, 1)] or ["bland_altman.png"]
+
+
 def _claim(out: Path, rows: Sequence[Row], methods: Sequence[Method], *, overwrite: bool) -> None:
     if any(method.path.resolve() == out.resolve() for method in methods):
         raise InputError(f"{out} holds predictions, whose report and overlays would be lost. Choose another --out.")
-    names = [SCORES_NAME, REPORT_NAME, PLOT_NAME, *(f"{name}.csv" for name in TABLES)]
+    names = [SCORES_NAME, REPORT_NAME, *_plot_names(rows[0]), *(f"{name}.csv" for name in TABLES)]
     names += [str(overlay_path(Path(), row.id)) for row in rows]
     every_row = [*rows, *(row for method in methods for row in method.rows.values())]
     claim_output(out, names, overwrite=overwrite, inputs=[path for row in every_row for path in row.files])

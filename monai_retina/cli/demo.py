@@ -3,14 +3,20 @@
 from itertools import count
 from pathlib import Path
 
-from monai_retina.cli import actions, simulate_cones, simulate_lesions
+from monai_retina.cli import evaluate, simulate_cones, simulate_lesions, track
+from monai_retina.cli.options import Parser, add_overwrite
 from monai_retina.files.output import claim_output
 from monai_retina.reports import REPORT_NAME, read_section, write_report
 
 _SECTIONS = {"cones": "Cones", "lesions": "Lesions", "growth": "Lesion growth"}
 
 
-def run_demo(out: Path | None = None, overwrite: bool = False) -> int:
+def add_arguments(parser: Parser) -> None:
+    parser.add_argument("--out", type=Path, metavar="DIR", help="default: a new folder, demo or demo-2 and so on")
+    add_overwrite(parser)
+
+
+def run(out: Path | None = None, overwrite: bool = False) -> int:
     out = out or next(path for n in count(1) if not (path := Path("demo" if n == 1 else f"demo-{n}")).exists())
     claim_output(out, [REPORT_NAME, "images", *_SECTIONS], overwrite=overwrite)
     cones, lesions, visits = (out / "images" / name for name in _SECTIONS)
@@ -18,12 +24,10 @@ def run_demo(out: Path | None = None, overwrite: bool = False) -> int:
     simulate_lesions.run(lesions, subjects=3, overwrite=overwrite)
     simulate_lesions.run(visits, subjects=1, visits=5, kind="geographic", seed=1, overwrite=overwrite)
     statuses = [
-        actions.run(
-            ["inference", "evaluate"], bundle, out / name, manifest=images / "manifest.csv", overwrite=overwrite
-        )
+        evaluate.run(bundle=bundle, out=out / name, manifest=images / "manifest.csv", overwrite=overwrite)
         for bundle, name, images in (("cone_detection", "cones", cones), ("lesion_network", "lesions", lesions))
     ]
-    statuses.append(actions.track(manifest=visits / "manifest.csv", out=out / "growth", overwrite=overwrite))
+    statuses.append(track.run(manifest=visits / "manifest.csv", out=out / "growth", overwrite=overwrite))
     sections = [read_section(out / name, title) for name, title in _SECTIONS.items()]
     write_report(out / REPORT_NAME, "monai-retina demo", sections, subtitle="Simulated eyes")
     print(f"Open {(out / REPORT_NAME).resolve()} in a browser.")

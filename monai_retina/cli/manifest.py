@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from pathlib import Path
 
+from monai_retina.cli.options import Parser, add_out
 from monai_retina.errors import InputError
 from monai_retina.files.manifest import Row, write_manifest
 from monai_retina.files.output import claim_output
@@ -12,6 +13,12 @@ from monai_retina.files.tables import write_table
 from monai_retina.reports.wording import count
 
 _SHOWN_PER_REASON = 10
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.add_argument("folder", type=Path, metavar="FOLDER")
+    add_out(parser)
+    parser.add_argument("--modality", metavar="NAME", help="the column for images whose names do not say")
 
 
 def run(folder: Path, out: Path, *, modality: str = "", overwrite: bool = False) -> int:
@@ -49,7 +56,8 @@ def _by_reason(left_over: list[dict[str, str]]) -> list[str]:
     lines = []
     for reason, names in files.items():
         lines += [f"  {reason} ({len(names)}):", *(f"    {name}" for name in names[:_SHOWN_PER_REASON])]
-        lines += ["    ..."] * (len(names) > _SHOWN_PER_REASON)
+        if len(names) > _SHOWN_PER_REASON:
+            lines.append("    ...")
     return lines
 
 

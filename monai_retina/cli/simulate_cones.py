@@ -6,6 +6,7 @@ import numpy as np
 from tqdm import tqdm
 
 from monai_retina.cones.simulator import KINDS, SimulatedPair, simulate_pair
+from monai_retina.cones.simulator.rods import CLASSES, simulate_cones_and_rods
 from monai_retina.errors import InputError
 from monai_retina.files.images import write_image
 from monai_retina.files.manifest import Row, write_manifest
@@ -13,6 +14,8 @@ from monai_retina.files.output import claim_output
 from monai_retina.files.points import write_points
 
 MIXED = ("healthy", "achromatopsia", "patchy")
+WITH_RODS = "cones_and_rods"
+CHOICES = (*KINDS, WITH_RODS, "mixed")
 SMALLEST_PX = 32
 
 
@@ -27,8 +30,8 @@ def run(
     overwrite: bool = False,
 ) -> int:
     """Write `images` pairs of `size` x `size` pixels for each subject. With `mixed`, subjects take `MIXED` in turn."""
-    if kind not in (*KINDS, "mixed"):
-        raise InputError(f"There is no kind of retina '{kind}'. Choose from {', '.join(KINDS)} or mixed.")
+    if kind not in CHOICES:
+        raise InputError(f"There is no kind of retina '{kind}'. Choose from {', '.join(CHOICES)}.")
     if min(subjects, images) < 1 or size < SMALLEST_PX or seed < 0:
         raise InputError(f"Give at least 1 subject and 1 image, a size of {SMALLEST_PX} or more, and a seed from 0 up.")
     out = Path(out).absolute()
@@ -42,7 +45,10 @@ def run(
     rng = np.random.default_rng([seed, *kind.encode()])
     for row in tqdm(rows, desc="Simulating", unit="pair", disable=None):
         assert row.um_per_px is not None
-        write_pair(row, simulate_pair(KINDS[row.extra["kind"]], (size, size), rng, um_per_px=row.um_per_px))
+        if kind == WITH_RODS:
+            write_pair(row, simulate_cones_and_rods((size, size), rng, um_per_px=row.um_per_px))
+        else:
+            write_pair(row, simulate_pair(KINDS[row.extra["kind"]], (size, size), rng, um_per_px=row.um_per_px))
     write_manifest(out / "manifest.csv", rows)
     return 0
 
@@ -56,6 +62,7 @@ def pair_row(out: Path, row_id: str, subject: str, kind: str, um_per_px: float |
         label=out / f"{row_id}_coords.csv",
         origin=0,
         um_per_px=um_per_px,
+        classes=CLASSES if kind == WITH_RODS else (),
         extra={"kind": kind, "simulated": "yes"},
     )
 
@@ -65,4 +72,8 @@ def write_pair(row: Row, pair: SimulatedPair) -> None:
     assert row.label is not None
     for modality, path in row.images.items():
         write_image(path, pair.images[modality])
-    write_points(row.label, pair.cones)
+    if pair.rods is None:
+        write_points(row.label, pair.cones)
+    else:
+        classes = np.repeat(CLASSES, [len(pair.cones), len(pair.rods)]).tolist()
+        write_points(row.label, np.concatenate([pair.cones, pair.rods]), classes=classes)

@@ -1,17 +1,22 @@
 """`simulate lesions`: IR and AF images with true masks, for one visit or a series."""
 
 import datetime
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
 from monai_retina.errors import InputError
+from monai_retina.files.classes import write_class_mask
 from monai_retina.files.images import write_image
 from monai_retina.files.manifest import Row, write_manifest
 from monai_retina.files.output import claim_output
 from monai_retina.lesions.simulator import GROWTHS, KINDS, Visit, border_advance_mm, simulate_eye, spurt_visit
+from monai_retina.lesions.simulator.stargardt import CLASSES, simulate_stargardt
 
+CHOICES = (*KINDS, "stargardt")
 FIRST_VISIT = datetime.date(2020, 1, 1)
 DAYS_PER_YEAR = 365.25
 SIZES_PX = range(64, 4097)
@@ -32,7 +37,8 @@ def run(
 ) -> int:
     """Write one eye per subject, with `visits` spread evenly over `months`, and `manifest.csv`.
 
-    The manifest also gives each visit's `true_area_mm2`, and with `growth="spurt"` marks the visit after it.
+    Without classes, the manifest also gives each visit's `true_area_mm2`. With `growth="spurt"` it marks the
+    visit after the spurt.
     """
     _check(subjects=subjects, visits=visits, size=size, kind=kind, growth=growth, months=months, seed=seed)
     out = Path(out).resolve()
@@ -45,16 +51,30 @@ def run(
     with tqdm(total=subjects * visits, desc="Simulating", unit="visit", disable=None) as progress:
         for number, name in enumerate(names):
             rng, side = np.random.default_rng([seed, number]), ("OD", "OS")[number % 2]
-            eye = simulate_eye(rng, size=size, kind=kind, right_eye=side == "OD")
-            for index, advance in enumerate(border_advance_mm(rng, days / DAYS_PER_YEAR, growth)):
+            series = _series(rng, days / DAYS_PER_YEAR, size=size, kind=kind, growth=growth, right_eye=side == "OD")
+            for index, (visit, classes) in enumerate(series):
                 date = FIRST_VISIT + datetime.timedelta(days=days[index])
-                row = write_visit(eye.visit(advance_mm=advance), out, ids[number][index], name, side, date)
+                row = write_visit(visit, out, ids[number][index], name, side, date)
+                if classes is not None and row.label:
+                    write_class_mask(row.label, classes)
+                    row = replace(row, classes=CLASSES, extra={"simulated": "yes"})
                 if growth == "spurt":
                     row.extra["spurt"] = "yes" if index == spurt_visit(visits) else "no"
                 rows.append(row)
                 progress.update()
     write_manifest(out / "manifest.csv", rows)
     return 0
+
+
+def _series(
+    rng: np.random.Generator, years: np.ndarray, *, size: int, kind: str, growth: str, right_eye: bool
+) -> Iterator[tuple[Visit, np.ndarray | None]]:
+    """One eye's visits, each with its class numbers if the kind has classes."""
+    if kind == "stargardt":
+        graded = simulate_stargardt(rng, size=size, right_eye=right_eye)
+        return (graded.visit(advance_mm=advance) for advance in border_advance_mm(rng, years, growth))
+    eye = simulate_eye(rng, size=size, kind=kind, right_eye=right_eye)
+    return ((eye.visit(advance_mm=advance), None) for advance in border_advance_mm(rng, years, growth))
 
 
 def write_visit(
@@ -83,7 +103,7 @@ def _check(*, subjects: int, visits: int, size: int, kind: str, growth: str, mon
         (subjects >= 1, f"--subjects must be at least 1, not {subjects}."),
         (visits >= 1, f"--visits must be at least 1, not {visits}."),
         (size in SIZES_PX, f"--size must be from {SIZES_PX[0]} to {SIZES_PX[-1]} pixels, not {size}."),
-        (kind in KINDS, f"--kind must be one of {', '.join(KINDS)}, not {kind!r}."),
+        (kind in CHOICES, f"--kind must be one of {', '.join(CHOICES)}, not {kind!r}."),
         (growth in GROWTHS, f"--growth must be one of {', '.join(GROWTHS)}, not {growth!r}."),
         (0 < months <= 120, f"--months must be above 0 and at most 120, not {months}."),
         (visits <= 1 + 30 * months, f"{visits} visits on different days do not fit in {months} months."),

@@ -14,7 +14,7 @@ _AXIS_SAMPLES = 30_000
 
 
 @dataclass(frozen=True)
-class Grid:
+class ConeGrid:
     """A box of the file, (x, y, width, height), resized to `size`, (width, height), and perhaps then transposed."""
 
     box: tuple[int, int, int, int]
@@ -56,7 +56,7 @@ class Grid:
 
 def working_grid(
     imaged: np.ndarray, um_per_px: float | None, *, working_um_per_px: float | None, kept_um_per_px: Sequence[float]
-) -> Grid:
+) -> ConeGrid:
     """The box around `imaged`, resized to the working scale unless its own is unknown or in the kept range."""
     x, y, width, height = cv2.boundingRect(imaged.view(np.uint8))
     if width == 0:
@@ -70,10 +70,10 @@ def working_grid(
             f"At {um_per_px} µm/px the image would be enlarged to {size[0]} × {size[1]} pixels, past the limit of "
             f"{MAX_PIXELS:,}. Check um_per_px, or cut the montage into parts."
         )
-    return Grid((x, y, width, height), size)
+    return ConeGrid((x, y, width, height), size)
 
 
-def is_split_along_y(image: np.ndarray, grid: Grid) -> bool:
+def is_split_along_y(image: np.ndarray, grid: ConeGrid) -> bool:
     """Whether a split detector's bright and dark sides lie above each other, rather than side by side.
 
     The detector records a slope, so its image varies most along its own axis. Exact black is not imaged.

@@ -1,6 +1,7 @@
 """Cones: answers that are points."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
@@ -14,11 +15,13 @@ from monai_retina.cones.mosaic import Mosaic, tessellate
 from monai_retina.cones.pictures import draw_cones
 from monai_retina.errors import InputError
 from monai_retina.evaluation.regions import intersect, read_region, region_name
-from monai_retina.evaluation.task import Prediction
+from monai_retina.evaluation.task import Cells, Prediction, by_class, class_names, class_stem
 from monai_retina.files.acquisition import Acquisition
+from monai_retina.files.classes import CLASS_COLOURS
 from monai_retina.files.images import write_image
 from monai_retina.files.manifest import Row
-from monai_retina.files.points import POINT_STYLES, POINT_SUFFIXES, read_points, write_points
+from monai_retina.files.points import POINT_STYLES, POINT_SUFFIXES, read_marks, write_points
+from monai_retina.reports import Block
 from monai_retina.reports.canvas import CYAN, GREEN, RED, REGION_LEGEND, YELLOW, Colour
 
 DECIMALS = 3
@@ -27,50 +30,65 @@ PATCHY_PERCENT = 20
 
 @dataclass(frozen=True)
 class Cones:
-    """The cone task. With a `point_format` other than "csv", that tool's file is written too and becomes the label."""
+    """The cone task.
+
+    With a `point_format` other than "csv", that tool's file is written too and becomes the label. Those files hold no
+    class, so with classes each has a file of its own, and ours stays the label.
+    """
 
     point_format: str = "csv"
 
     name: ClassVar[str] = "cones"
-    score_columns: ClassVar[tuple[str, ...]] = ("tpr", "fdr", "dice")
-    amount_column: ClassVar[str] = "cones"
+    worst_scores: ClassVar[Mapping[str, float]] = {"tpr": 0.0, "fdr": 1.0, "dice": 0.0}
+    amount_columns: ClassVar[tuple[str, ...]] = ("cones",)
+    labels_lie_on_one_image: ClassVar[bool] = False
     main_measures: ClassVar[tuple[str, ...]] = ("cones", "bound_density_per_mm2", "unbound_density_per_mm2", "nnd_um")
 
     def __post_init__(self) -> None:
         if self.point_format not in POINT_STYLES:
             raise InputError(f"There is no point format {self.point_format!r}. Use one of {', '.join(POINT_STYLES)}.")
 
-    def read_label(self, acquisition: Acquisition) -> np.ndarray:
+    def is_label(self, path: Path) -> bool:
+        return path.suffix.lower() in POINT_SUFFIXES
+
+    def read_label(self, acquisition: Acquisition) -> Prediction:
         row = acquisition.row
         if row.label is None:
             raise row.error("the label cell is empty. Give a coordinate file.")
-        if row.label.suffix.lower() not in POINT_SUFFIXES:
+        if not self.is_label(row.label):
             raise row.error(f"the label {row.label} is no coordinate file. Save cone marks as CSV, with x and y.")
-        return read_points(row.label, origin=row.origin, shape=acquisition.shape)
+        marks = read_marks(row.label, origin=row.origin, shape=acquisition.shape, classes=row.classes)
+        return Prediction(marks.points, classes=marks.classes)
 
-    def read_drawing(self, acquisition: Acquisition) -> Prediction:
-        return Prediction(self.read_label(acquisition))
-
-    def file_names(self, row_id: str) -> list[str]:
-        return [*self._point_files(row_id).values(), region_name(row_id)]
+    def file_names(self, row: Row) -> list[str]:
+        return [_own_name(row), *self._tool_names(row).values(), region_name(row.id)]
 
     def write(self, acquisition: Acquisition, prediction: Prediction, out: Path) -> Row:
-        row = acquisition.row
-        names = self._point_files(row.id)
-        for style, name in names.items():
-            write_points(out / name, _as_saved(prediction.value), style=style)
+        row, tool_names = acquisition.row, self._tool_names(acquisition.row)
+        names = None if prediction.classes is None else [row.classes[number - 1] for number in prediction.classes]
+        write_points(out / _own_name(row), _as_saved(prediction.value), classes=names)
+        parts = by_class(self, row, prediction)
+        for name, file in tool_names.items():
+            write_points(out / file, _as_saved(parts[name].value), style=self.point_format)
         region_path = out / region_name(row.id)
         if prediction.region is None:
             region_path.unlink(missing_ok=True)  # an earlier run's would be read as this one's
         else:
             write_image(region_path, self.region(acquisition, prediction))
             row = replace(row, roi=region_path.absolute())
-        label = (out / names[self.point_format]).absolute()
-        return replace(row, label=label, label_on="", origin=POINT_STYLES[self.point_format].origin)
+        label, style = (tool_names[""], self.point_format) if "" in tool_names else (_own_name(row), "csv")
+        return replace(row, label=(out / label).absolute(), label_on="", origin=POINT_STYLES[style].origin)
 
     def read(self, acquisition: Acquisition, folder: Path) -> Prediction:
-        points = read_points(folder / self.file_names(acquisition.row.id)[0], shape=acquisition.shape)
-        return Prediction(points, read_region(acquisition, folder))
+        row = acquisition.row
+        marks = read_marks(folder / _own_name(row), shape=acquisition.shape, classes=row.classes)
+        return Prediction(marks.points, read_region(acquisition, folder), marks.classes)
+
+    def nothing(self, acquisition: Acquisition, region: np.ndarray | None) -> Prediction:
+        return Prediction(np.empty((0, 2)), region, np.empty(0, np.uint8))
+
+    def select(self, prediction: Prediction, chosen: np.ndarray) -> np.ndarray:
+        return prediction.value[chosen]
 
     def region(self, acquisition: Acquisition, prediction: Prediction) -> np.ndarray:
         imaged = imaged_region(_frames(acquisition))
@@ -79,6 +97,15 @@ class Cones:
 
     def score(self, acquisition: Acquisition, label: np.ndarray, prediction: Prediction) -> dict[str, float]:
         return _match(acquisition, label, prediction).scores()
+
+    def score_no_answer(self, acquisition: Acquisition, label: np.ndarray, region: np.ndarray | None) -> Cells:
+        return self.score(acquisition, label, self.nothing(acquisition, region)) | {"predicted_cones": math.nan}
+
+    def pool(self, scores: Sequence[Cells]) -> Cells:
+        return {}
+
+    def pooled_blocks(self, pooled: Sequence[Cells], *, with_failures: bool) -> list[Block]:
+        return []
 
     def measure(self, acquisition: Acquisition, prediction: Prediction) -> dict[str, float]:
         return self.describe(acquisition, prediction)[0]
@@ -108,20 +135,36 @@ class Cones:
         }
         return [reason for reason, applies in reasons.items() if applies]
 
-    def overlay(self, acquisition: Acquisition, prediction: Prediction, label: np.ndarray | None = None) -> np.ndarray:
-        points, region = prediction.value, self.region(acquisition, prediction)
+    def overlay(self, acquisition: Acquisition, prediction: Prediction, label: Prediction | None = None) -> np.ndarray:
+        row, region = acquisition.row, self.region(acquisition, prediction)
+        parts = by_class(self, row, prediction).values()
         if label is None:
-            groups = {YELLOW: points[inside(points, region)]}
+            colours = CLASS_COLOURS if row.classes else [YELLOW]
+            groups = {own: part.value[inside(part.value, region)] for own, part in zip(colours, parts, strict=False)}
         else:
-            matches = _match(acquisition, label, prediction)
-            groups = {GREEN: points[matches.pairs[:, 1]], CYAN: label[matches.missed], RED: points[matches.false]}
+            matched, missed, false = [], [], []
+            for part, marks in zip(parts, by_class(self, row, label).values(), strict=True):
+                matches = _match(acquisition, marks.value, part)
+                matched.append(part.value[matches.pairs[:, 1]])
+                missed.append(marks.value[matches.missed])
+                false.append(part.value[matches.false])
+            groups = {GREEN: np.concatenate(matched), CYAN: np.concatenate(missed), RED: np.concatenate(false)}
         return draw_cones(_frames(acquisition), groups, region)
 
-    def legend(self, labelled: bool) -> dict[str, Colour]:
-        return ({"matched": GREEN, "missed": CYAN, "false": RED} if labelled else {"cone": YELLOW}) | REGION_LEGEND
+    def legend(self, classes: Sequence[str], *, labelled: bool) -> dict[str, Colour]:
+        if labelled:
+            return {"matched": GREEN, "missed": CYAN, "false": RED} | REGION_LEGEND
+        return (dict(zip(classes, CLASS_COLOURS, strict=False)) or {"cone": YELLOW}) | REGION_LEGEND
 
-    def _point_files(self, row_id: str) -> dict[str, str]:
-        return {style: row_id + POINT_STYLES[style].ending for style in ("csv", self.point_format)}
+    def _tool_names(self, row: Row) -> dict[str, str]:
+        """Each class's file in the other tool's format."""
+        if self.point_format == "csv":
+            return {}
+        return {name: class_stem(row, name) + POINT_STYLES[self.point_format].ending for name in class_names(row)}
+
+
+def _own_name(row: Row) -> str:
+    return row.id + POINT_STYLES["csv"].ending
 
 
 def _frames(acquisition: Acquisition) -> list[np.ndarray]:

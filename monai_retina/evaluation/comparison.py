@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -10,8 +10,8 @@ import numpy as np
 from monai_retina.errors import InputError
 from monai_retina.evaluation.methods import Method, MissingPredictionError
 from monai_retina.evaluation.regions import intersect
-from monai_retina.evaluation.scores import Cells, nothing, score_row, unscored_label
-from monai_retina.evaluation.task import Prediction, Task, with_label
+from monai_retina.evaluation.scores import score_row, unscored_label
+from monai_retina.evaluation.task import Cells, Prediction, Task, by_class, class_names, with_label
 from monai_retina.files.acquisition import Acquisition, load_acquisition
 from monai_retina.files.manifest import Row
 from monai_retina.reports import shrink
@@ -23,7 +23,7 @@ PANEL_SIDE_PX = 1400
 
 @dataclass(frozen=True)
 class Compared:
-    """One row of scores.csv for each method, and their picture, unless the image or its label is unreadable."""
+    """One row of scores.csv for each method and class, and their picture, unless the image or label is unreadable."""
 
     scores: list[Cells]
     picture: np.ndarray | None
@@ -34,23 +34,31 @@ def compare_image(task: Task, row: Row, methods: Sequence[Method]) -> Compared:
         acquisition, label = with_label(task, load_acquisition(row))
         answers = [_answer(task, acquisition, method) for method in methods]
         shared = intersect(*(answer.region for answer in answers if isinstance(answer, Prediction)))
-        if not task.region(acquisition, Prediction(label, shared)).any():
+        if not task.region(acquisition, replace(label, region=shared)).any():
             raise row.error("no retina lies in its roi and in the region that every method analysed. Check the roi.")
     except InputError as error:
-        return Compared([score_row(task, row, m.name, {}, status="failed", message=str(error)) for m in methods], None)
+        failed = [
+            score_row(task, row, name, method.name, {}, status="failed", message=str(error))
+            for method in methods
+            for name in class_names(row)
+        ]
+        return Compared(failed, None)
 
-    unscored = unscored_label(task, acquisition, label, shared)
+    labels = {name: part.value for name, part in by_class(task, row, label).items()}
+    unscored = {name: unscored_label(task, acquisition, own, shared) for name, own in labels.items()}
     scores, panels = [], []
     for number, (method, answer) in enumerate(zip(methods, answers, strict=True), start=1):
         if isinstance(answer, Prediction):
-            prediction, status, message = Prediction(answer.value, shared), "ok", ""
-            figures = task.score(acquisition, label, prediction)
+            prediction, status, message = replace(answer, region=shared), "ok", ""
+            parts = by_class(task, row, prediction)
+            figures = {name: task.score(acquisition, own, parts[name]) for name, own in labels.items()}
+            verdict = "Dice " + ", ".join(show(own["dice"], 3) for own in figures.values())
         else:
-            prediction, message = Prediction(nothing(label), shared), str(answer)
-            status = "missing" if isinstance(answer, MissingPredictionError) else "failed"
-            figures = _all_wrong(task.score(acquisition, label, prediction))
-        scores.append(score_row(task, row, method.name, figures | unscored, status=status, message=message))
-        verdict = f"Dice {show(figures['dice'], 3)}" if status == "ok" else status
+            prediction, message = task.nothing(acquisition, shared), str(answer)
+            status = verdict = "missing" if isinstance(answer, MissingPredictionError) else "failed"
+            figures = {name: task.score_no_answer(acquisition, own, shared) for name, own in labels.items()}
+        for name, own in figures.items():
+            scores.append(score_row(task, row, name, method.name, own | unscored[name], status=status, message=message))
         panels.append(_titled(task.overlay(acquisition, prediction, label), f"{number}. {method.name}", verdict))
     return Compared(scores, _tiled(panels))
 
@@ -63,12 +71,6 @@ def _answer(task: Task, acquisition: Acquisition, method: Method) -> Prediction 
     if prediction.region is not None and not prediction.region.any():
         return InputError(f"{method.path} analysed no part of this image: its region is empty.")
     return prediction
-
-
-def _all_wrong(empty: dict[str, float]) -> dict[str, float]:
-    """From the scores of an empty prediction, those of none at all: no amounts, and for pooling no pixel right."""
-    unknown = {name: math.nan for name in empty if name.startswith(("predicted_", "false_"))}
-    return empty | unknown | ({"fp_px": empty["tn_px"], "tn_px": 0} if "tn_px" in empty else {})
 
 
 def _titled(overlay: np.ndarray, *lines: str) -> np.ndarray:

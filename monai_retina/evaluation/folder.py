@@ -18,16 +18,27 @@ from monai_retina.evaluation.scores import (
     write_scores,
 )
 from monai_retina.evaluation.scores_report import score_headlines, score_sections
-from monai_retina.evaluation.task import Prediction, Task
+from monai_retina.evaluation.task import Cells, Prediction, Task, by_class, class_cell, class_names
 from monai_retina.files.acquisition import Acquisition
 from monai_retina.files.manifest import Row, write_manifest
 from monai_retina.files.output import write_bytes
 from monai_retina.files.tables import write_table
 from monai_retina.reports import REPORT_NAME, Section, Settings, encode, write_report
 from monai_retina.reports.batch import batch_notes, batch_sections
+from monai_retina.reports.wording import is_empty
 
 SUMMARY_NAME = "summary.csv"
 MANIFEST_NAME = "manifest.csv"
+OVERLAYS_FOLDER = "overlays"
+
+
+@dataclass
+class Figures:
+    """The figures of one class of one row. `flags` say why they need a look."""
+
+    measures: dict[str, float] = field(default_factory=dict)
+    scores: dict[str, float] = field(default_factory=dict)
+    flags: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -37,28 +48,31 @@ class Outcome:
     Attributes:
         status: "ok" or "failed".
         message: Why the row failed, or a note on one that did not.
-        flags: Why the row needs a look.
+        figures: By the name of their class, which is empty in a run without classes.
         listed: The row's cells in the manifest of the predictions, with `label` and `roi` relative to their folder.
     """
 
     id: str
     status: str = "ok"
     message: str = ""
-    measures: dict[str, float] = field(default_factory=dict)
-    scores: dict[str, float] = field(default_factory=dict)
-    flags: list[str] = field(default_factory=list)
+    figures: dict[str, Figures] = field(default_factory=dict)
     listed: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def scored(self) -> bool:
+        return any(own.scores for own in self.figures.values())
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), default=np.generic.item)
 
     @classmethod
     def from_json(cls, text: str) -> "Outcome":
-        return cls(**json.loads(text))
+        stored = json.loads(text)
+        return cls(**stored | {"figures": {name: Figures(**own) for name, own in stored["figures"].items()}})
 
 
 def overlay_path(out: Path, row_id: str) -> Path:
-    return out / "overlays" / f"{row_id}.jpg"
+    return out / OVERLAYS_FOLDER / f"{row_id}.jpg"
 
 
 def write_overlay(out: Path, row_id: str, rgb: np.ndarray) -> None:
@@ -72,36 +86,41 @@ def result_names(task: Task, rows: Sequence[Row]) -> list[str]:
 
 
 def record(
-    task: Task, acquisition: Acquisition, prediction: Prediction, out: Path, *, label: np.ndarray | None = None
+    task: Task, acquisition: Acquisition, prediction: Prediction, out: Path, *, label: Prediction | None = None
 ) -> Outcome:
     """Measure a prediction, score it if given a label, and write its files and its overlay."""
-    measures = task.measure(acquisition, prediction)
-    scores: dict[str, float] = {}
-    if label is not None:
-        scores = task.score(acquisition, label, prediction) | unscored_label(
-            task, acquisition, label, prediction.region
-        )
+    labels = by_class(task, acquisition.row, label) if label else {}
+    figures = {}
+    for name, part in by_class(task, acquisition.row, prediction).items():
+        measures = task.measure(acquisition, part)
+        figures[name] = Figures(measures, flags=task.flags(measures))
+        if labels:
+            own = labels[name].value
+            figures[name].scores = task.score(acquisition, own, part) | unscored_label(
+                task, acquisition, own, part.region
+            )
     write_overlay(out, acquisition.row.id, task.overlay(acquisition, prediction, label))
     written = task.write(acquisition, prediction, out)
     listed = {"label_on": written.label_on, "origin": written.origin}
     for column in ("label", "roi") if written.roi != acquisition.row.roi else ("label",):
         listed[column] = getattr(written, column).name
-    return Outcome(acquisition.row.id, measures=measures, scores=scores, flags=task.flags(measures), listed=listed)
+    return Outcome(acquisition.row.id, figures=figures, listed=listed)
 
 
 def record_failure(task: Task, row: Row, message: str, out: Path) -> Outcome:
     """Note that a row failed, and remove its files, which could be taken for this run's."""
     for name in _row_names(task, row):
         (out / name).unlink(missing_ok=True)
-    return Outcome(row.id, "failed", message)
+    return Outcome(row.id, "failed", message, {name: Figures() for name in class_names(row)})
 
 
-def score_rows(task: Task, rows: Sequence[Row], outcomes: Sequence[Outcome], method: str) -> list[dict[str, Any]]:
+def score_rows(task: Task, rows: Sequence[Row], outcomes: Sequence[Outcome], method: str) -> list[Cells]:
     """The rows of scores.csv. A labelled row that failed is among them, with the worst scores."""
     return [
-        score_row(task, row, method, outcome.scores, status=outcome.status, message=outcome.message)
+        score_row(task, row, name, method, own.scores, status=outcome.status, message=outcome.message)
         for row, outcome in _pair(rows, outcomes)
-        if outcome.scores or (outcome.status != "ok" and row.label)
+        if outcome.scored or (outcome.status != "ok" and row.label)
+        for name, own in outcome.figures.items()
     ]
 
 
@@ -123,35 +142,43 @@ def write_results(
     pairs = _pair(rows, outcomes)
     summary = _write_summary(task, pairs, out)
     write_manifest(out / MANIFEST_NAME, [_listed(row, outcome, out) for row, outcome in pairs])
-    scores = score_rows(task, rows, outcomes, method) if any(outcome.scores for outcome in outcomes) else []
+    scores = score_rows(task, rows, outcomes, method) if any(outcome.scored for outcome in outcomes) else []
     if scores:
         write_scores(out, rows, scores)
     else:
         (out / SCORES_NAME).unlink(missing_ok=True)
 
-    dice = {score["id"]: score["dice"] for score in scores}
+    dice = {(score["id"], score.get("class")): score["dice"] for score in scores}
     unscaled = sum(outcome.status == "ok" and not row.um_per_px for row, outcome in pairs)
-    study = summarise_methods(task, scores)
+    studies = summarise_methods(task, scores)
     overview, *details = batch_sections(
-        [cells | {"dice": dice.get(cells["id"])} for cells in summary],
-        main=task.main_measures,
+        [cells | {"dice": dice.get((cells["id"], cells.get("class")))} for cells in summary],
+        main=shown_measures(task, summary),
         file=SUMMARY_NAME,
-        pictures=lambda row_id: [overlay_path(out, row_id)],
-        legend=task.legend(bool(scores)),
+        picture=lambda cells: overlay_path(out, cells["id"]),
+        legend=task.legend(rows[0].classes, labelled=bool(scores)),
         notes=[
             *batch_notes(rows, unscaled=unscaled, unlabelled=len(rows) - len(pairs)),
-            *region_notes(task, study),
+            *region_notes(task, studies),
             *notes,
         ],
-        headlines=score_headlines(task, study),
+        headlines=score_headlines(task, studies),
     )
-    sections = [overview, *score_sections(task, study), *details, Section("Settings", [Settings(settings)])]
+    sections = [overview, *score_sections(task, studies), *details, Section("Settings", [Settings(settings)])]
     write_report(out / REPORT_NAME, title, sections, subtitle=method)
     return int(any(outcome.status != "ok" for outcome in outcomes))
 
 
+def shown_measures(task: Task, table: Sequence[Cells]) -> list[str]:
+    """The task's main measures, without the amount that needs no scale if every row has a better one."""
+    done = [cells for cells in table if cells["status"] == "ok"]
+    *scaled, unscaled = task.amount_columns
+    all_scaled = any(not any(is_empty(cells[name]) for cells in done) for name in scaled)
+    return [name for name in task.main_measures if name != unscaled or not all_scaled]
+
+
 def _row_names(task: Task, row: Row) -> list[str]:
-    return [*task.file_names(row.id), str(overlay_path(Path(), row.id))]
+    return [*task.file_names(row), str(overlay_path(Path(), row.id))]
 
 
 def _pair(rows: Sequence[Row], outcomes: Sequence[Outcome]) -> list[tuple[Row, Outcome]]:
@@ -160,14 +187,15 @@ def _pair(rows: Sequence[Row], outcomes: Sequence[Outcome]) -> list[tuple[Row, O
     return [(row, by_id[row.id]) for row in rows if row.id in by_id]
 
 
-def _write_summary(task: Task, pairs: Sequence[tuple[Row, Outcome]], out: Path) -> list[dict[str, Any]]:
+def _write_summary(task: Task, pairs: Sequence[tuple[Row, Outcome]], out: Path) -> list[Cells]:
     """Write summary.csv, and return its rows without the columns that were carried along."""
-    measures = dict.fromkeys(name for _, outcome in pairs for name in outcome.measures) or task.main_measures
+    parts = [(row, outcome, name, own) for row, outcome in pairs for name, own in outcome.figures.items()]
+    measures = dict.fromkeys(measure for *_, own in parts for measure in own.measures) or task.main_measures
     summary = [
-        {"id": row.id, "status": outcome.status, "message": outcome.message}
-        | {name: outcome.measures.get(name) for name in measures}
-        | {"um_per_px": row.um_per_px, "flags": "; ".join(outcome.flags)}
-        for row, outcome in pairs
+        {"id": row.id, **class_cell(name), "status": outcome.status, "message": outcome.message}
+        | {measure: own.measures.get(measure) for measure in measures}
+        | {"um_per_px": row.um_per_px, "flags": "; ".join(own.flags)}
+        for row, outcome, name, own in parts
     ]
     write_table(out / SUMMARY_NAME, carry_columns(summary, [row for row, _ in pairs]))
     return summary

@@ -14,9 +14,7 @@ from monai_retina.evaluation.task import Prediction, Task
 from monai_retina.files.acquisition import Acquisition
 from monai_retina.files.images import read_mask
 from monai_retina.files.manifest import Row, read_manifest
-from monai_retina.files.scale import ADAPTIVE_OPTICS
 from monai_retina.files.tables import read_table
-from monai_retina.jobs import task_for_label
 
 
 class MissingPredictionError(InputError):
@@ -47,7 +45,7 @@ class Method:
             return _read_listed(task, acquisition, row)
         if self.done and row_id not in self.done:
             raise MissingPredictionError(f"{self.path / SUMMARY_NAME} lacks this id, so the folder's run left it out.")
-        file = self.path / task.file_names(row_id)[0]
+        file = self.path / task.file_names(acquisition.row)[0]
         if not file.exists():
             raise MissingPredictionError(f"There is no {file}.")
         if row is not None and row.label_on not in ("", acquisition.first):  # predicted from other modalities
@@ -100,16 +98,16 @@ def _open(name: str, path: Path) -> Method:
 def _read_listed(task: Task, acquisition: Acquisition, listed: Row) -> Prediction:
     """Read another manifest's label and roi by that manifest's own `origin` and `label_on`."""
     assert listed.label is not None
-    if task_for_label(listed.label).name != task.name:
+    if not task.is_label(listed.label):
         raise listed.error(f"{listed.label.name} is no label of {task.name}, as those that it is compared with are.")
     own_first = next(iter(listed.images), acquisition.first)
     label_on = listed.label_on or (own_first if len(listed.images) == 1 or listed.aligned else "")
-    if not label_on and task.name == "lesions" and not acquisition.row.aligned:
+    if not label_on and task.labels_lie_on_one_image and not acquisition.row.aligned:
         raise listed.error(f"label_on is empty. Set it to the image that the mask is on: {' or '.join(listed.images)}.")
     row = replace(acquisition.row, label=listed.label, origin=listed.origin, manifest=listed.manifest, line=listed.line)
-    value = task.read_label(replace(acquisition, row=replace(row, label_on=label_on)))
+    label = task.read_label(replace(acquisition, row=replace(row, label_on=label_on)))
     region: np.ndarray | None = None
     if listed.roi is not None:
-        roi_on = acquisition.first if own_first in ADAPTIVE_OPTICS else own_first
+        roi_on = acquisition.first if listed.modality(own_first).adaptive else own_first
         region = label_on_first(replace(acquisition, row=replace(row, label_on=roi_on)), read_mask(listed.roi))
-    return Prediction(value, region)
+    return replace(label, region=region)

@@ -20,11 +20,10 @@ def region_name(row_id: str) -> str:
 
 def read_region(acquisition: Acquisition, folder: Path) -> np.ndarray | None:
     path = folder / region_name(acquisition.row.id)
-    return read_predicted_mask(acquisition, path) if path.exists() else None
+    return check_predicted_size(acquisition, path, read_mask(path)) if path.exists() else None
 
 
-def read_predicted_mask(acquisition: Acquisition, path: Path) -> np.ndarray:
-    mask = read_mask(path)
+def check_predicted_size(acquisition: Acquisition, path: Path, mask: np.ndarray) -> np.ndarray:
     if mask.shape != acquisition.shape:
         raise acquisition.row.error(
             f"{path} is {mask.shape[1]}×{mask.shape[0]} px, but the {acquisition.first} image is "

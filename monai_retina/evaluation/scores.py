@@ -10,24 +10,23 @@ from typing import Any
 import numpy as np
 
 from monai_retina.evaluation.statistics import bland_altman, holm, paired_test, study_summary
-from monai_retina.evaluation.task import Prediction, Task
+from monai_retina.evaluation.task import Cells, Task, class_cell
 from monai_retina.files.acquisition import Acquisition
 from monai_retina.files.manifest import Row
 from monai_retina.files.tables import write_table
-from monai_retina.lesions.scoring import pool_scores
 
 SCORES_NAME = "scores.csv"
-
-Cells = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Study:
     """Each method's rows of scores.csv, and tables of them: one row a method, but one a pair in `paired_tests`.
 
+    It covers one class, whose name is empty in a run without classes.
     `amount` is what `agreement` compares: cones, or area in mm², or in pixels where an image has no scale.
     """
 
+    class_name: str
     scores: dict[str, list[Cells]]
     amount: str
     methods: list[Cells]
@@ -55,12 +54,16 @@ def carry_columns(table: Sequence[Mapping[str, Any]], rows: Sequence[Row]) -> It
         yield {**cells, **{name: getattr(row, name) for name in own}, **extra}
 
 
-def score_row(task: Task, row: Row, method: str, scores: Mapping[str, float], *, status: str, message: str) -> Cells:
+def score_row(
+    task: Task, row: Row, class_name: str, method: str, scores: Mapping[str, float], *, status: str, message: str
+) -> Cells:
     """A row of scores.csv. Unless `status` is "ok" every rate is the worst, so that failing never raises a mean."""
-    amounts = dict.fromkeys((f"{side}_{task.amount_column}" for side in ("manual", "predicted")), math.nan)
-    worst = {column: float(column == "fdr") for column in task.score_columns}
-    cells = {"id": row.id, "subject": row.subject, "method": method, **worst, **amounts, **scores}
-    return cells | ({} if status == "ok" else worst) | {"status": status, "message": message}
+    amounts = {f"{side}_{task.amount_columns[-1]}": math.nan for side in ("manual", "predicted")}
+    cells = {"id": row.id, **class_cell(class_name), "subject": row.subject, "method": method}
+    cells |= {**task.worst_scores, **amounts, **scores}
+    if status != "ok":
+        cells |= task.worst_scores
+    return cells | {"status": status, "message": message}
 
 
 def write_scores(out: Path, rows: Sequence[Row], scores: Sequence[Cells]) -> None:
@@ -71,20 +74,33 @@ def write_scores(out: Path, rows: Sequence[Row], scores: Sequence[Cells]) -> Non
     )
 
 
-def summarise_methods(task: Task, scores: Sequence[Cells]) -> Study:
-    """Sum up the rows of scores.csv, in which every method has the same images in the same order."""
-    by_method: dict[str, list[Cells]] = {}
+def summarise_methods(task: Task, scores: Sequence[Cells]) -> list[Study]:
+    """Sum up the rows of scores.csv, class by class. Every method has the same images in the same order."""
+    by_class: dict[str, dict[str, list[Cells]]] = {}
     for cells in scores:
-        by_method.setdefault(cells["method"], []).append(cells)
-    in_mm2 = [not math.isnan(cells.get("manual_area_mm2", math.nan)) for cells in completed(scores)]
-    amount = "area_mm2" if in_mm2 and all(in_mm2) else task.amount_column
+        by_class.setdefault(cells.get("class", ""), {}).setdefault(cells["method"], []).append(cells)
+    amount = _known_amount(task, completed(scores))
+    return [_study(task, name, by_method, amount) for name, by_method in by_class.items()]
+
+
+def _known_amount(task: Task, done: Sequence[Cells]) -> str:
+    """The first of the task's amounts that every image has."""
+    for name in task.amount_columns:
+        if done and not any(math.isnan(cells[f"manual_{name}"]) for cells in done):
+            return name
+    return task.amount_columns[-1]
+
+
+def _study(task: Task, class_name: str, by_method: dict[str, list[Cells]], amount: str) -> Study:
+    heads = {method: {"method": method, **class_cell(class_name)} for method in by_method}
     return Study(
+        class_name=class_name,
         scores=by_method,
         amount=amount,
-        methods=[{"method": method, **_means(task, own)} for method, own in by_method.items()],
-        agreement=[{"method": method, **_agreement(own, amount)} for method, own in by_method.items()],
-        pooled=[{"method": method, **pooled} for method, own in by_method.items() if (pooled := _pooled(own))],
-        paired_tests=_paired_tests(by_method),
+        methods=[heads[method] | _means(task, own) for method, own in by_method.items()],
+        agreement=[heads[method] | _agreement(own, amount) for method, own in by_method.items()],
+        pooled=[heads[method] | pooled for method, own in by_method.items() if (pooled := task.pool(own))],
+        paired_tests=[heads[test["method"]] | test for test in _paired_tests(by_method)],
     )
 
 
@@ -100,7 +116,7 @@ def _means(task: Task, scores: Sequence[Cells]) -> Cells:
     subjects, statuses = column(scores, "subject"), column(scores, "status")
     means: Cells = {"images": len(scores), "subjects": len(set(subjects))}
     means |= {status: statuses.count(status) for status in ("failed", "missing")}
-    for rate in task.score_columns:
+    for rate in task.worst_scores:
         summary = study_summary(column(scores, rate), subjects, bounds=(0, 1))
         means |= {f"{rate}_{name}": value for name, value in summary.items()}
     return means
@@ -110,16 +126,12 @@ def unscored_label(
     task: Task, acquisition: Acquisition, label: np.ndarray, region: np.ndarray | None
 ) -> dict[str, float]:
     """The column that says how much of the label goes unscored because a method analysed only `region`."""
+    name = task.amount_columns[-1]
     amount: float = 0
     if region is not None:
-        whole, part = (task.score(acquisition, label, Prediction(nothing(label), each)) for each in (None, region))
-        amount = whole[f"manual_{task.amount_column}"] - part[f"manual_{task.amount_column}"]
-    return {f"unscored_{task.amount_column}": amount}
-
-
-def nothing(label: np.ndarray) -> np.ndarray:
-    """An empty answer of the label's kind."""
-    return np.zeros_like(label) if label.dtype == bool else label[:0]
+        whole, part = (task.score(acquisition, label, task.nothing(acquisition, each)) for each in (None, region))
+        amount = whole[f"manual_{name}"] - part[f"manual_{name}"]
+    return {f"unscored_{name}": amount}
 
 
 def _agreement(scores: Sequence[Cells], amount: str) -> Cells:
@@ -134,12 +146,6 @@ def _agreement(scores: Sequence[Cells], amount: str) -> Cells:
         "manual_mean": sum(manual) / len(done) if done else math.nan,
         **bland_altman(manual, predicted, subjects),
     }
-
-
-def _pooled(scores: Sequence[Cells]) -> Cells:
-    """Figures over all pixels and lesions; none for cones. A row whose label was never read has no counts to add."""
-    counted = [cells for cells in scores if "manual_lesions" in cells]
-    return {"left_out": len(scores) - len(counted), **pool_scores(counted)} if counted else {}
 
 
 def _paired_tests(by_method: Mapping[str, Sequence[Cells]]) -> list[Cells]:

@@ -1,14 +1,12 @@
 """How well methods agree with the labels: the tables and plots of a report."""
 
-import math
 from collections.abc import Sequence
 
-from monai_retina.evaluation.scores import Cells, Study, column, completed
-from monai_retina.evaluation.task import Task
-from monai_retina.lesions.scoring import SIZES_UM
+from monai_retina.evaluation.scores import Study, column, completed
+from monai_retina.evaluation.task import Cells, Task, class_cell
 from monai_retina.reports.blocks import Gallery, Headline, Picture, Section, Table, Text
 from monai_retina.reports.pictures import embed_plot, new_plot
-from monai_retina.reports.wording import count, decimals_for, full_title, is_empty, show
+from monai_retina.reports.wording import count, decimals_for, full_title, is_empty, left_out_flag, show
 
 FAILURE_RULE = (
     "A failed or missing prediction gets the worst scores (0, and a false discovery rate of 1), "
@@ -16,37 +14,42 @@ FAILURE_RULE = (
 )
 
 
-def score_headlines(task: Task, study: Study) -> list[Headline]:
-    """Each method's Dice; or, for a single method, all its rates."""
-    if len(study.methods) == 1:
-        return [_headline(rate, study.methods[0], rate) for rate in reversed(task.score_columns)]
-    return [_headline(f"Dice of {means['method']}", means, "dice") for means in study.methods]
+def score_headlines(task: Task, studies: Sequence[Study]) -> list[Headline]:
+    """The Dice of each method and class; or, where there is only one, all its rates."""
+    match [(study, means) for study in studies for means in study.methods]:
+        case [(_, means)]:
+            return [_headline(rate, means, rate) for rate in reversed(list(task.worst_scores))]
+        case several:
+            return [_headline(_titled(f"Dice of {means['method']}", study), means, "dice") for study, means in several]
 
 
-def methods_table(task: Task, study: Study) -> list[Cells]:
+def methods_table(task: Task, studies: Sequence[Study]) -> list[Cells]:
     """The papers' table: mean (SD) over images."""
     return [
-        {"method": means["method"]}
-        | {rate: f"{show(means[f'{rate}_mean'], 4)} ({show(means[f'{rate}_sd'], 4)})" for rate in task.score_columns}
+        {"method": means["method"], **class_cell(study.class_name)}
+        | {rate: f"{show(means[f'{rate}_mean'], 4)} ({show(means[f'{rate}_sd'], 4)})" for rate in task.worst_scores}
         | {name: means[name] for name in ("images", "failed", "missing")}
+        for study in studies
         for means in study.methods
     ]
 
 
-def score_sections(task: Task, study: Study, *, plots: Sequence[Picture] = ()) -> list[Section]:
-    """The sections that the study has figures for."""
-    if not study.methods:
+def score_sections(task: Task, studies: Sequence[Study], *, plots: Sequence[Picture] = ()) -> list[Section]:
+    """The sections that the studies have figures for. `plots` are none, or one for each study."""
+    if not studies:
         return []
     rules = ["Mean (standard deviation) over images.", FAILURE_RULE]
     rules.append("Where nothing is labelled, Dice is 1 if nothing is predicted, and otherwise 0.")
-    if study.methods[0]["subjects"] < 2:
+    if studies[0].methods[0]["subjects"] < 2:
         rules.append("Intervals and tests need two or more subjects, named in the manifest's subject column.")
-    sections = [Section("Scores", [Text(" ".join(rules)), Table(methods_table(task, study))])]
-    if study.paired_tests:
-        sections.append(_paired_tests(study))
-    if study.pooled:
-        sections.append(_pooled(task, study))
-    return [*sections, _agreement(study, plots)]
+    sections = [Section("Scores", [Text(" ".join(rules)), Table(methods_table(task, studies))])]
+    for place, study in enumerate(studies):
+        if study.paired_tests:
+            sections.append(_paired_tests(study))
+        if study.pooled:
+            sections.append(_pooled(task, study))
+        sections.append(_agreement(study, plots[place : place + 1]))
+    return sections
 
 
 def bland_altman_plot(study: Study) -> Picture:
@@ -67,7 +70,7 @@ def bland_altman_plot(study: Study) -> Picture:
         axes.scatter([(a + b) / 2 for a, b in pairs], [b - a for a, b in pairs], s=16, color="#14566e", alpha=0.6, lw=0)
         for name, style in (("bias", "-"), ("lower_limit", "--"), ("upper_limit", "--")):
             axes.axhline(agreement[name], color="#c2571a", linestyle=style, linewidth=1.2)
-        axes.set_title(agreement["method"], parse_math=False, fontsize=11)
+        axes.set_title(_titled(agreement["method"], study), parse_math=False, fontsize=11)
         axes.set_xlabel(f"{full_title(study.amount)}, mean of both")
     figure.supylabel("Predicted − manual", fontsize=10)
     return embed_plot(
@@ -88,8 +91,8 @@ def _span(low: float, high: float, decimals: int) -> str:
     return "" if is_empty(low) else f"{show(low, decimals)} to {show(high, decimals)}"
 
 
-def _left_out(cells: Cells) -> str:
-    return f"leaves out {cells['left_out']:,} failed or missing, so may be too good" if cells["left_out"] else ""
+def _titled(title: str, study: Study) -> str:
+    return f"{title}: {study.class_name}" if study.class_name else title
 
 
 def _p_value(p: float) -> str:
@@ -113,43 +116,16 @@ def _paired_tests(study: Study) -> Section:
         }
         for test in study.paired_tests
     ]
-    return Section("Paired tests by subject", [Text(text), Table(rows)])
+    return Section(_titled("Paired tests by subject", study), [Text(text), Table(rows)])
 
 
 def _pooled(task: Task, study: Study) -> Section:
-    text = (
-        "All pixels of all images together. A lesion is found if the prediction overlaps it, and a predicted one is "
-        "false if it overlaps none. Sizes are diameters, and need a scale for every image."
-    )
-    if any(
+    with_failures = any(
         means["failed"] + means["missing"] > pooled["left_out"]
         for means, pooled in zip(study.methods, study.pooled, strict=True)
-    ):
-        text += (
-            " In a failed or missing prediction every pixel is wrong, every lesion missed, and the false ones unknown."
-        )
-    sizes = {"any": ""}
-    for size, (least, most) in SIZES_UM.items():
-        sizes[f"{least} to {most} µm" if most < math.inf else f"{least} µm or more"] = f"{size}_"
-    lesions = [
-        {
-            "method": pooled["method"],
-            "size": title,
-            "Labelled lesions": pooled[f"manual_{size}lesions"],
-            "found": pooled[f"found_{size}lesions"],
-            "false": pooled[f"false_{size}lesions"],
-        }
-        for title, size in sizes.items()
-        for pooled in study.pooled
-        if not is_empty(pooled[f"manual_{size}lesions"])
-    ]
-    rates = [
-        {"method": pooled["method"]}
-        | {rate: show(pooled[rate], 4) for rate in task.score_columns}
-        | {"flags": _left_out(pooled)}
-        for pooled in study.pooled
-    ]
-    return Section("Pooled, and lesion by lesion", [Text(text), Table(rates), Table(lesions)])
+    )
+    blocks = task.pooled_blocks(study.pooled, with_failures=with_failures)
+    return Section(_titled("Pooled over all images", study), blocks)
 
 
 def _agreement(study: Study, plots: Sequence[Picture]) -> Section:
@@ -166,10 +142,9 @@ def _agreement(study: Study, plots: Sequence[Picture]) -> Section:
             "bias": show(cells["bias"], decimals),
             "95% interval": _span(cells["bias_ci_low"], cells["bias_ci_high"], decimals),
             "Limits of agreement": _span(cells["lower_limit"], cells["upper_limit"], decimals),
-            "flags": _left_out(cells),
+            "flags": left_out_flag(cells["left_out"]),
         }
         for cells in study.agreement
     ]
-    return Section(
-        f"Agreement in {full_title(study.amount).lower()}", [Text(text), Table(rows), Gallery(plots, wide=True)]
-    )
+    title = _titled(f"Agreement in {full_title(study.amount).lower()}", study)
+    return Section(title, [Text(text), Table(rows), Gallery(plots, wide=True)])

@@ -10,7 +10,7 @@ from monai_retina.errors import InputError
 from monai_retina.files.fundus import blank_information_bar, information_bar_top
 from monai_retina.files.images import read_image, read_mask
 from monai_retina.files.row import Row
-from monai_retina.files.scale import ADAPTIVE_OPTICS, check_scale
+from monai_retina.files.scale import check_scale
 
 
 @dataclass
@@ -40,13 +40,13 @@ class Acquisition:
         return height, width
 
     def add_image(self, modality: str, image: np.ndarray) -> None:
-        """Take in an image, without any information bar. A confocal and split pair must be of one size."""
-        self.images[modality] = image if modality in ADAPTIVE_OPTICS else blank_information_bar(image)
-        pair = {name: self.images[name] for name in ADAPTIVE_OPTICS if name in self.images}
+        """Take in an image, without any information bar. Adaptive-optics images must be of one size."""
+        self.images[modality] = blank_information_bar(image) if self.row.modality(modality).information_bar else image
+        pair = {name: one for name, one in self.images.items() if self.row.modality(name).adaptive}
         if modality in pair and len({one.shape for one in pair.values()}) > 1:
             sizes = ", but ".join(f"{self.row.images.get(name, name)} is {_size(one)}" for name, one in pair.items())
             raise InputError(
-                f"The confocal and split images differ in size: {sizes}. Use a simultaneous pair, cropped alike."
+                f"The {' and '.join(pair)} images differ in size: {sizes}. Use a simultaneous pair, cropped alike."
             )
 
 
@@ -72,7 +72,8 @@ def inspect_acquisition(row: Row) -> tuple[Acquisition, list[str]]:
 
 
 def _load_image(acquisition: Acquisition, modality: str) -> None:
-    acquisition.add_image(modality, read_image(acquisition.row.images[modality], color=modality == "color"))
+    row = acquisition.row
+    acquisition.add_image(modality, read_image(row.images[modality], color=row.modality(modality).color))
 
 
 def _has_first(acquisition: Acquisition) -> bool:
@@ -101,14 +102,16 @@ def _load_roi(acquisition: Acquisition) -> None:
 
 def _check_scale(acquisition: Acquisition) -> None:
     if acquisition.um_per_px is not None:
-        check_scale(acquisition.um_per_px, next(iter(acquisition.row.images), "any"))
+        first = next(iter(acquisition.row.images), "any")
+        check_scale(acquisition.um_per_px, first, acquisition.row.modality(first))
 
 
 def _check_fovea(acquisition: Acquisition) -> None:
     """An adaptive-optics crop often lies beside the fovea, but a fundus image that is given one should hold it."""
-    if acquisition.row.fovea is None or not _has_first(acquisition) or acquisition.first in ADAPTIVE_OPTICS:
+    row = acquisition.row
+    if row.fovea is None or not _has_first(acquisition) or row.modality(acquisition.first).adaptive:
         return
-    (x, y), (height, width) = acquisition.row.fovea, acquisition.shape
+    (x, y), (height, width) = row.fovea, acquisition.shape
     if not (-0.5 <= x <= width - 0.5 and -0.5 <= y <= height - 0.5):
         raise InputError(
             f"The fovea at x={x:g}, y={y:g} lies outside the {acquisition.first} image, which is {width} × {height}. "

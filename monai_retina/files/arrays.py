@@ -12,20 +12,26 @@ from monai_retina.files.formats import check_size
 from monai_retina.files.images import from_stored
 from monai_retina.files.row import Row
 from monai_retina.files.scale import check_scale
+from monai_retina.modalities import Modality
 
 
 def acquisition_from_arrays(
-    images: Mapping[str, ArrayLike | None], um_per_px: float | None = None, *, aligned: bool = False
+    images: Mapping[str, ArrayLike | None],
+    um_per_px: float | None = None,
+    *,
+    aligned: bool = False,
+    facts: Mapping[str, Modality] | None = None,
 ) -> Acquisition:
     """Take (H, W), (H, W, 3) RGB or (H, W, 4) RGBA arrays by modality, leaving them unchanged. None is missing."""
     modalities = in_modality_order(name for name, image in images.items() if image is not None)
     if not modalities:
         raise InputError(f"No image was given. Pass {' or '.join(images) or 'one'}.")
+    row = Row("image", {}, aligned=aligned, um_per_px=um_per_px, facts=dict(facts or {}))
     if um_per_px is not None:
-        check_scale(um_per_px, modalities[0])
-    acquisition = Acquisition(Row("image", {}, aligned=aligned, um_per_px=um_per_px), {}, um_per_px)
+        check_scale(um_per_px, modalities[0], row.modality(modalities[0]))
+    acquisition = Acquisition(row, {}, um_per_px)
     for name in modalities:
-        acquisition.add_image(name, from_stored(_one_image(images[name], name), color=name == "color"))
+        acquisition.add_image(name, from_stored(_one_image(images[name], name), color=row.modality(name).color))
     return acquisition
 
 

@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterable, Sequence
 
 from monai_retina.files.formats import is_image_name
-from monai_retina.files.tables import Table, column_key
+from monai_retina.files.tables import Sheet, column_key
+from monai_retina.modalities import MODALITIES
 
-MODALITIES = ("confocal", "split", "ir", "af", "color")
 FILE_COLUMNS = ("label", "roi", "landmarks")
 SETTING_COLUMNS = (
     *("id", "subject", "eye", "date", *FILE_COLUMNS, "label_on", "origin", "aligned"),
-    *("um_per_px", "px_per_degree", "axial_length_mm", "fovea_x", "fovea_y"),
+    *("um_per_px", "px_per_degree", "axial_length_mm", "fovea_x", "fovea_y", "classes", "modality_facts"),
 )
 
 # Other names with one clear meaning. Each counts only where the proper column is absent.
@@ -69,7 +69,7 @@ def modality_name(text: str, modalities: Sequence[str]) -> str | None:
     return next((name for name in modalities if _squeeze(name) in spellings), None)
 
 
-def column_names(table: Table, modalities: Sequence[str]) -> list[str]:
+def column_names(table: Sheet, modalities: Sequence[str]) -> list[str]:
     """The header with our columns under their proper names, and the user's own as they were typed."""
     proper = _PROPER | {_squeeze(name): name for name in modalities}
     names = [proper.get(_squeeze(cell), cell) for cell in table.first.cells]
@@ -92,6 +92,7 @@ def column_names(table: Table, modalities: Sequence[str]) -> list[str]:
 def _near_miss(name: str, present: list[str]) -> str | None:
     """The absent column that `name` seems to be meant for."""
     absent = {key: column for key, column in _PROPER.items() if column not in present}
+    absent.pop("classes", None)  # `class` or `glasses` is far likelier to be the user's own column.
     if "px_per_degree" in present:
         absent.pop("umperpx", None)
     key = _squeeze(name)
@@ -104,7 +105,7 @@ def _near_miss(name: str, present: list[str]) -> str | None:
     return absent[close[0]] if close else None
 
 
-def image_columns(table: Table, names: list[str], modalities: Sequence[str]) -> list[str]:
+def image_columns(table: Sheet, names: list[str], modalities: Sequence[str]) -> list[str]:
     """The columns of images, in the order that decides a row's first modality."""
 
     def holds_images(index: int) -> bool:
@@ -121,4 +122,5 @@ def image_columns(table: Table, names: list[str], modalities: Sequence[str]) -> 
 
 def in_modality_order(modalities: Iterable[str]) -> list[str]:
     """Our modalities in their fixed order, then the others as they came."""
-    return sorted(modalities, key=lambda name: MODALITIES.index(name) if name in MODALITIES else len(MODALITIES))
+    places = {name: place for place, name in enumerate(MODALITIES)}
+    return sorted(modalities, key=lambda name: places.get(name, len(places)))

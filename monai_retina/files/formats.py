@@ -26,10 +26,12 @@ class Pixels(NamedTuple):
     Attributes:
         values: (H, W), or (H, W, C) for grey + alpha, RGB or RGBA, in the file's own number type.
         inverted: Whether the file shows its stored 0 as white, so that its values and its look disagree.
+        indices: What the file stores, if it shows that through a palette.
     """
 
     values: np.ndarray
     inverted: bool = False
+    indices: np.ndarray | None = None
 
 
 def is_image_name(name: str) -> bool:
@@ -150,7 +152,8 @@ def _through_palette(indices: np.ndarray, palette: np.ndarray) -> Pixels:
     is_grey = palette.shape[1] == 3 and (palette == palette[:, :1]).all()
     colours = (palette[:, 0] if is_grey else palette).astype(np.uint8)
     is_imagej_inverting = np.array_equal(colours, np.arange(255, -1, -1))
-    return Pixels(colours[indices.astype(np.uint8) if indices.dtype == bool else indices], is_imagej_inverting)
+    indices = indices.astype(np.uint8) if indices.dtype == bool else indices
+    return Pixels(colours[indices], is_imagej_inverting, indices)
 
 
 def _inverted(values: np.ndarray, bits: int) -> Pixels:

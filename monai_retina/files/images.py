@@ -24,7 +24,7 @@ def from_stored(values: np.ndarray, *, color: bool = False) -> np.ndarray:
 
     Black stays exactly 0, and transparent or NaN pixels become black.
     """
-    values, alpha = _split_alpha(values)
+    values, alpha = split_alpha(values)
     if alpha is not None and alpha.any():
         values = _blacken(values, alpha == 0)
     image = to_unit_range(values)
@@ -65,8 +65,8 @@ def read_mask(path: Path) -> np.ndarray:
     Where black does not settle it (two colours, or ImageJ's inverted scale), the value that fills the image's
     border is the background.
     """
-    values, inverted = decode(Path(path))
-    values = _painted(*_split_alpha(values))
+    values, inverted, _ = decode(Path(path))
+    values = _painted(*split_alpha(values))
     if values.dtype.kind == "f":
         values = np.nan_to_num(values)
     corner = values[0, 0]
@@ -79,7 +79,7 @@ def read_mask(path: Path) -> np.ndarray:
     if (differs & _any_channel(values != other)).any():
         raise InputError(
             f"{path} has more than two values, so it is not a mask: it may be blurred by resizing or JPEG, or hold "
-            "several classes. Threshold it to 0 and 255, and save it as PNG."
+            "several classes. Threshold it to 0 and 255 and save it as PNG, or name its values in `classes`."
         )
     if not inverted and not (corner.any() and other.any()):
         return ~differs if corner.any() else differs
@@ -99,7 +99,7 @@ def _painted(values: np.ndarray, alpha: np.ndarray | None) -> np.ndarray:
     return alpha if (visible == visible[0]).all() else _blacken(values, alpha == 0)
 
 
-def _split_alpha(values: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+def split_alpha(values: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
     """Separate any alpha channel, and reduce grey saved as RGB to grey."""
     if values.ndim == 2:
         return values, None

@@ -1,9 +1,10 @@
 """The manifest: a table with one row per acquisition."""
 
+import json
 import os
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, replace
 from graphlib import TopologicalSorter
 from pathlib import Path, PureWindowsPath
 from typing import TypeVar
@@ -17,8 +18,8 @@ from monai_retina.files.cells import (
     parse_small_number,
     parse_yes_no,
 )
+from monai_retina.files.classes import parse_classes
 from monai_retina.files.columns import (
-    MODALITIES,
     SETTING_COLUMNS,
     column_names,
     image_columns,
@@ -30,9 +31,10 @@ from monai_retina.files.formats import IMAGE_SUFFIXES
 from monai_retina.files.ids import with_ids
 from monai_retina.files.row import Row, with_recorded
 from monai_retina.files.scale import scale_from_degrees
-from monai_retina.files.tables import Line, Table, read_table, write_table
+from monai_retina.files.tables import Line, Sheet, read_table, write_table
+from monai_retina.modalities import MODALITIES, Modality, parse_modality_facts
 
-__all__ = ["MAX_ROWS", "Row", "read_manifest", "single_row", "write_manifest"]
+__all__ = ["MAX_ROWS", "Row", "read_manifest", "single_row", "with_classes", "write_manifest"]
 
 MAX_ROWS = 100_000
 
@@ -41,11 +43,14 @@ _CARRIED = ("px_per_degree", "axial_length_mm")
 _Value = TypeVar("_Value")
 
 
-def read_manifest(path: Path | str, modalities: Sequence[str] = ()) -> list[Row]:
+def read_manifest(
+    path: Path | str, modalities: Sequence[str] = (), facts: Mapping[str, Modality] | None = None
+) -> list[Row]:
     """Read a manifest. A bad cell goes into its row's `problems`; only an unusable file raises.
 
     Args:
         modalities: Columns to take as images whatever their files' suffixes. Any column of image files is one anyway.
+        facts: What a bundle states of its modalities.
     """
     table = read_table(_absolute(path), rate=lambda cells: rate_header(cells, modalities), max_rows=MAX_ROWS)
     names = column_names(table, modalities)
@@ -59,7 +64,19 @@ def read_manifest(path: Path | str, modalities: Sequence[str] = ()) -> list[Row]
     if not cells:
         raise InputError(f"{table.path} has a header but no rows. Add one row for each acquisition.")
     day_first = day_comes_first(row.text("date") for row in cells)
-    return with_ids([with_recorded(row.parse(images, day_first)) for row in cells])
+    rows = with_ids([with_recorded(row.parse(images, day_first, facts or {})) for row in cells])
+    return with_classes(rows, next((row.classes for row in rows if row.classes), ()))
+
+
+def with_classes(rows: Sequence[Row], classes: tuple[str, ...]) -> list[Row]:
+    """Give all rows these classes. One that names others is refused, as its label's numbers would be misread."""
+    for row in rows:
+        if row.classes and row.classes != classes:
+            raise row.error(
+                f"its `classes` are {', '.join(row.classes)}, but this run has {', '.join(classes) or 'none'}. "
+                "Name the same classes, in the same order, in the manifest and in any bundle's `classes` setting."
+            )
+    return [row if row.classes == classes else replace(row, classes=classes) for row in rows]
 
 
 def single_row(images: dict[str, Path], um_per_px: float | None = None) -> Row:
@@ -74,16 +91,24 @@ def _absolute(path: Path | str) -> Path:
     return path.parent.resolve() / path.name if ".." in path.parts else path
 
 
-def _is_remark(line: Line, table: Table) -> bool:
+def _is_remark(line: Line, table: Sheet) -> bool:
     """Whether a line is a comment, or the header again where two manifests were joined."""
     is_comment = line.cells[0].startswith("# ") and not any(line.cells[1:])
     return is_comment or line.cells == table.first.cells
 
 
+def _parse_facts(text: str) -> dict[str, Modality]:
+    try:
+        setting = json.loads(text)
+    except ValueError as error:
+        raise InputError(f"the cell is not JSON ({error}). Copy it from a result's manifest, or empty it.") from error
+    return parse_modality_facts(setting)
+
+
 class _Cells:
     """One line of a manifest, which gathers its problems as it is parsed."""
 
-    def __init__(self, table: Table, line: Line, names: list[str]) -> None:
+    def __init__(self, table: Sheet, line: Line, names: list[str]) -> None:
         self.table, self.line, self.names = table, line, names
         self.by_name = dict(zip(names, line.cells, strict=False))
         self.problems: list[str] = []
@@ -98,7 +123,7 @@ class _Cells:
             self.problems.append(f"In `{name}`, {error}")
             return None
 
-    def parse(self, modalities: list[str], day_first: bool | None) -> Row:
+    def parse(self, modalities: list[str], day_first: bool | None, facts: Mapping[str, Modality]) -> Row:
         self._check_layout()
         images = {name: path for name in modalities if (path := self.value(name, self._path))}
         if not images and not self.problems:
@@ -118,6 +143,8 @@ class _Cells:
             aligned=self.value("aligned", parse_yes_no) or False,
             um_per_px=self._scale(),
             fovea=self._fovea(),
+            classes=self.value("classes", parse_classes) or (),
+            facts={**(self.value("modality_facts", _parse_facts) or {}), **facts},
             extra={name: self.text(name) for name in own},
             manifest=self.table.path,
             line=self.line.number,
@@ -197,11 +224,13 @@ def _record(row: Row, modalities: list[str], folder: Path) -> dict[str, object]:
     files = {name: row.images.get(name) for name in modalities}
     files |= {"label": row.label, "roi": row.roi, "landmarks": row.landmarks}
     fovea_x, fovea_y = row.fovea or (None, None)
+    facts = {name: asdict(modality) for name, modality in row.facts.items()}
     return (
         {"id": row.id, "subject": row.subject, "eye": row.eye, "date": row.date}
         | {name: _relative(path, folder) if path else None for name, path in files.items()}
         | {"label_on": row.label_on, "origin": row.origin, "aligned": "yes" if row.aligned else None}
         | {"um_per_px": row.um_per_px, "fovea_x": fovea_x, "fovea_y": fovea_y}
+        | {"classes": "; ".join(row.classes), "modality_facts": json.dumps(facts) if facts else None}
         | {**row.extra}
     )
 

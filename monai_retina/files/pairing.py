@@ -7,14 +7,15 @@ from pathlib import Path
 
 from monai_retina.errors import InputError
 from monai_retina.files.cells import parse_small_number
-from monai_retina.files.columns import MODALITIES, in_modality_order
+from monai_retina.files.columns import in_modality_order
 from monai_retina.files.formats import image_format, is_image_name
 from monai_retina.files.ids import with_ids
 from monai_retina.files.names import NamedFile, describe, words_of
 from monai_retina.files.points import POINT_SUFFIXES
 from monai_retina.files.row import Row
-from monai_retina.files.scale import ADAPTIVE_OPTICS, check_scale
+from monai_retina.files.scale import check_scale
 from monai_retina.files.tables import column_key, read_table
+from monai_retina.modalities import MODALITIES, Modality
 
 _Scales = dict[tuple[str, ...], tuple[str, float]]
 """Each subject's name and µm per pixel, under the words of that name."""
@@ -79,7 +80,7 @@ def _row(files: list[NamedFile], unpaired: dict[Path, str]) -> Row | None:
         return None
     first, label = chosen[images[0]], chosen.get("label")
     is_mask = label is not None and label.path.suffix.lower() not in POINT_SUFFIXES
-    if label and first.modality in MODALITIES and is_mask == (first.modality in ADAPTIVE_OPTICS):
+    if label and first.modality in MODALITIES and is_mask == MODALITIES[first.modality].adaptive:
         unpaired[label.path] = f"{first.modality} images are not labelled by a {'mask' if is_mask else 'table'}"
         del chosen["label"]
     paths = {column: file.path for column, file in chosen.items()}
@@ -107,7 +108,7 @@ def _read_scales(path: Path) -> _Scales:
         if column_key(text) != "um_per_px":
             try:
                 entry = subject, parse_small_number(text)
-                check_scale(entry[1], "retinal")
+                check_scale(entry[1], "retinal", Modality())
             except InputError as error:
                 raise table.error(line, str(error)) from error
             if scales.setdefault(tuple(words_of(subject)), entry) != entry:

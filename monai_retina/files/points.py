@@ -12,7 +12,7 @@ import numpy as np
 from monai_retina.errors import InputError
 from monai_retina.files.cells import is_number
 from monai_retina.files.output import write_text
-from monai_retina.files.tables import WORKBOOK_SUFFIXES, Line, Table, column_key, read_table
+from monai_retina.files.tables import WORKBOOK_SUFFIXES, Line, Sheet, column_key, read_table
 
 POINT_SUFFIXES = (".csv", ".txt", ".tsv", ".xls", *WORKBOOK_SUFFIXES)  # ImageJ names its text tables .xls.
 LANDMARK_COLUMNS = ("fixed_x", "fixed_y", "moving_x", "moving_y")
@@ -46,6 +46,13 @@ class PointStyle(NamedTuple):
     origin: int
 
 
+class Marks(NamedTuple):
+    """Points (N, 2), and their class numbers (N,) if there are classes."""
+
+    points: np.ndarray
+    classes: np.ndarray | None
+
+
 POINT_STYLES = {
     "csv": PointStyle("_cones.csv", 0),
     "metricks": PointStyle("_coords.csv", 1),
@@ -54,8 +61,11 @@ POINT_STYLES = {
 }
 
 
-def write_points(path: Path, points: np.ndarray, *, style: str = "csv") -> None:
-    """Write (N, 2) points, or (N, 3) with a score, to a millionth of a pixel. Only "csv" keeps the score."""
+def write_points(path: Path, points: np.ndarray, *, style: str = "csv", classes: Sequence[str] | None = None) -> None:
+    """Write (N, 2) points, or (N, 3) with a score, to a millionth of a pixel.
+
+    Only "csv" keeps the score, and `classes`, the name of each point's class.
+    """
     if style not in POINT_STYLES:
         raise InputError(f"'{style}' is not a format for points. Choose from {', '.join(POINT_STYLES)}.")
     values = np.array(points, dtype=float)
@@ -69,13 +79,23 @@ def write_points(path: Path, points: np.ndarray, *, style: str = "csv") -> None:
         lines = ["index,axis-0,axis-1", *(f"{index},{row[1]},{row[0]}" for index, row in enumerate(rows))]
     else:
         lines = [",".join(("x", "y", "score")[: values.shape[1]]), *(",".join(map(str, row)) for row in rows)]
+        if classes is not None:
+            lines = [f"{line},{name}" for line, name in zip(lines, ["class", *classes], strict=True)]
     write_text(path, "".join(f"{line}\n" for line in lines))
 
 
 def read_points(path: Path, *, origin: int | None = None, shape: Sequence[int] | None = None) -> np.ndarray:
-    """Read a coordinate file as (N, 2) points. An empty file holds no points.
+    """Read a coordinate file of one kind of cell as (N, 2) points. See `read_marks`."""
+    return read_marks(path, origin=origin, shape=shape).points
+
+
+def read_marks(
+    path: Path, *, origin: int | None = None, shape: Sequence[int] | None = None, classes: Sequence[str] = ()
+) -> Marks:
+    """Read a coordinate file. An empty file holds no points.
 
     Args:
+        classes: The names that its `class` column may hold, in any letter case or as their numbers from 1.
         origin: The index of the first pixel in the file. By default 1 without a header, else 0.
         shape: The image's rows and columns. Marks outside it are refused.
     """
@@ -95,7 +115,8 @@ def read_points(path: Path, *, origin: int | None = None, shape: Sequence[int] |
             )
     if shape is not None:
         _require_inside(table, lines, points, shape)
-    return points.round(_DECIMALS + 3)  # Subtracting the origin leaves noise in the last bits.
+    points = points.round(_DECIMALS + 3)  # Subtracting the origin leaves noise in the last bits.
+    return Marks(points, _class_numbers(table, lines, classes))
 
 
 def read_landmarks(path: Path) -> tuple[np.ndarray, np.ndarray]:
@@ -108,6 +129,33 @@ def read_landmarks(path: Path) -> tuple[np.ndarray, np.ndarray]:
     if not len(values):
         raise table.error(table.first, "there are no landmarks under the header. Add one row for each pair.")
     return values[:, :2], values[:, 2:]
+
+
+def _class_numbers(table: Sheet, lines: list[Line], classes: Sequence[str]) -> np.ndarray | None:
+    keys = _keys(table.first.cells)
+    if "class" not in keys:
+        if len(classes) > 1 and lines:
+            raise table.error(table.first, f"there is no `class` column. Add one that says {' or '.join(classes)}.")
+        return np.ones(len(lines), np.uint8) if classes else None
+    column = keys.index("class")
+    cells = [line.cells[column].casefold() if column < len(line.cells) else "" for line in lines]
+    if not classes:
+        if len(set(cells)) > 1:
+            raise table.error(
+                table.first,
+                f"the marks are of several classes ({', '.join(sorted(set(cells))[:8])}), which must not be counted "
+                "as one. Name them in `classes`, or delete that column if all are cones.",
+            )
+        return None
+    numbers = {
+        spelling: number
+        for number, name in enumerate(classes, 1)
+        for spelling in (name.casefold(), str(number), f"{number}.0")
+    }
+    for line, cell in zip(lines, cells, strict=True):
+        if cell not in numbers:
+            raise table.error(line, f"the class is '{cell}', which is not one of {', '.join(classes)}.")
+    return np.array([numbers[cell] for cell in cells], np.uint8)
 
 
 def _keys(cells: list[str]) -> list[str]:
@@ -129,13 +177,13 @@ def _rate_start(cells: list[str]) -> int:
     return 2 if _point_columns(cells) else 0
 
 
-def _data_lines(table: Table, lines: list[Line]) -> list[Line]:
+def _data_lines(table: Sheet, lines: list[Line]) -> list[Line]:
     """Drop comments, which include NIH's #frame, #meta and #del rows. Excel's #N/A and #REF! are no comments."""
     errors = ("#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "####")
     return [line for line in lines if line.cells and (line.cells[0][:1] != "#" or line.cells[0].startswith(errors))]
 
 
-def _points_under_header(table: Table, lines: list[Line], columns: list[int]) -> np.ndarray:
+def _points_under_header(table: Sheet, lines: list[Line], columns: list[int]) -> np.ndarray:
     keys = _keys(table.first.cells)
     if any(keys.count(keys[column]) > 1 for column in columns):
         raise table.error(table.first, "there are several x or y columns. Keep one pair in each file.")
@@ -150,7 +198,7 @@ def _points_under_header(table: Table, lines: list[Line], columns: list[int]) ->
     return points
 
 
-def _points_without_header(table: Table, lines: list[Line]) -> np.ndarray:
+def _points_without_header(table: Sheet, lines: list[Line]) -> np.ndarray:
     if not lines:
         return np.empty((0, 2))
     columns = [index for index, cell in enumerate(lines[0].cells) if cell]
@@ -168,7 +216,7 @@ def _points_without_header(table: Table, lines: list[Line]) -> np.ndarray:
     return values[:, :2]
 
 
-def _numbers(table: Table, lines: list[Line], columns: list[int]) -> np.ndarray:
+def _numbers(table: Sheet, lines: list[Line], columns: list[int]) -> np.ndarray:
     """The given columns as an array with one row per line."""
     width = max(columns[-1], *(index for index, cell in enumerate(table.first.cells) if cell)) + 1
     for line in lines:
@@ -184,7 +232,7 @@ def _numbers(table: Table, lines: list[Line], columns: list[int]) -> np.ndarray:
     return np.array([_line_numbers(table, line, columns) for line in lines]).reshape(-1, len(columns))
 
 
-def _line_numbers(table: Table, line: Line, columns: list[int]) -> list[float]:
+def _line_numbers(table: Sheet, line: Line, columns: list[int]) -> list[float]:
     if max(columns) >= len(line.cells) or not all(line.cells[column] for column in columns):
         raise table.error(line, "a coordinate is missing. Complete the row or delete it.")
     try:
@@ -193,7 +241,7 @@ def _line_numbers(table: Table, line: Line, columns: list[int]) -> list[float]:
         raise table.error(line, str(error)) from error
 
 
-def _require_inside(table: Table, lines: list[Line], points: np.ndarray, shape: Sequence[int]) -> None:
+def _require_inside(table: Sheet, lines: list[Line], points: np.ndarray, shape: Sequence[int]) -> None:
     height, width = shape[:2]
     beyond = np.maximum(-points, points - (width - 1, height - 1))
     outside = np.flatnonzero((beyond > _OVERHANG_PX).any(axis=1))

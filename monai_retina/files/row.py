@@ -6,7 +6,8 @@ from pathlib import Path
 
 from monai_retina.errors import InputError
 from monai_retina.files.recorded import read_recorded
-from monai_retina.files.scale import ADAPTIVE_OPTICS, check_scale, scale_from_spacing
+from monai_retina.files.scale import check_scale, scale_from_spacing
+from monai_retina.modalities import Modality, look_up_modality
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,8 @@ class Row:
         eye: "OD", "OS" or "".
         aligned: Whether the row's images are already in register.
         fovea: x, y in the first modality's pixels.
+        classes: The names of the label's classes. Without any, all that is labelled is of one kind.
+        facts: What has been stated of the row's modalities.
         extra: The user's own columns, carried into result tables.
         problems: What is wrong with the row's cells. Loading such a row raises them.
     """
@@ -35,6 +38,8 @@ class Row:
     aligned: bool = False
     um_per_px: float | None = None
     fovea: tuple[float, float] | None = None
+    classes: tuple[str, ...] = ()
+    facts: dict[str, Modality] = field(default_factory=dict)
     extra: dict[str, str] = field(default_factory=dict)
     problems: tuple[str, ...] = ()
     manifest: Path | None = None
@@ -48,8 +53,11 @@ class Row:
     @property
     def lacks_label_on(self) -> bool:
         """Whether the row has a label on one of several fundus images, without saying which."""
-        fundus_images = self.images.keys() - set(ADAPTIVE_OPTICS)
+        fundus_images = [name for name in self.images if not self.modality(name).adaptive]
         return bool(self.label) and not self.label_on and not self.aligned and len(fundus_images) > 1
+
+    def modality(self, name: str) -> Modality:
+        return look_up_modality(name, self.facts)
 
     def error(self, message: str) -> InputError:
         """An error that says which row it is about, once."""
@@ -74,7 +82,7 @@ def with_recorded(row: Row) -> Row:
 def _with_spacing(row: Row, modality: str, spacing_um: tuple[float, float]) -> Row:
     try:
         um_per_px = scale_from_spacing(spacing_um)
-        check_scale(um_per_px, modality)
+        check_scale(um_per_px, modality, row.modality(modality))
     except InputError as error:
         return replace(row, problems=(*row.problems, f"In the header of {row.images[modality]}, {error}"))
     return replace(row, um_per_px=um_per_px)

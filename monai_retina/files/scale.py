@@ -3,14 +3,8 @@
 import math
 
 from monai_retina.errors import InputError
+from monai_retina.modalities import Modality
 
-ADAPTIVE_OPTICS = ("confocal", "split")
-
-_PLAUSIBLE_UM_PER_PX = {
-    **dict.fromkeys(ADAPTIVE_OPTICS, (0.05, 5.0)),
-    **dict.fromkeys(("ir", "af", "color"), (1.0, 250.0)),
-}
-_ANY_MODALITY_UM_PER_PX = (0.05, 250.0)
 _AXIAL_LENGTH_MM = (14.0, 40.0)
 _UM_PER_DEGREE_AT_24_MM = 291.0
 _SQUARE_WITHIN = 0.02
@@ -37,11 +31,11 @@ def scale_from_spacing(spacing_um: tuple[float, float]) -> float:
     return side
 
 
-def check_scale(um_per_px: float, modality: str) -> None:
-    low, high = _PLAUSIBLE_UM_PER_PX.get(modality, _ANY_MODALITY_UM_PER_PX)
+def check_scale(um_per_px: float, name: str, modality: Modality) -> None:
+    low, high = modality.um_per_px
     if not low <= um_per_px <= high:
         hint = f" If that is in mm, write {um_per_px * 1000:g}." if low <= um_per_px * 1000 <= high else ""
         raise InputError(
-            f"a scale of {um_per_px:g} µm per pixel is implausible for {modality} images, which have {low:g} to "
+            f"a scale of {um_per_px:g} µm per pixel is implausible for {name} images, which have {low:g} to "
             f"{high:g}. Give `um_per_px` in micrometres.{hint}"
         )

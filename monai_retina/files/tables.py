@@ -42,7 +42,7 @@ class Line(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Table:
+class Sheet:
     """A file's rows as text, split at the one where the table starts: usually its header."""
 
     path: Path
@@ -74,7 +74,7 @@ def column_key(name: str) -> str:
     return "_".join(re.findall(r"[^\W_]+", text))
 
 
-def read_table(path: Path, *, rate: Callable[[list[str]], int] | None = None, max_rows: int = MAX_ROWS) -> Table:
+def read_table(path: Path, *, rate: Callable[[list[str]], int] | None = None, max_rows: int = MAX_ROWS) -> Sheet:
     """Read a table of text cells, without its empty rows. An empty file gives a first row without cells.
 
     Args:
@@ -93,7 +93,7 @@ def read_table(path: Path, *, rate: Callable[[list[str]], int] | None = None, ma
         ) from error
     if len(lines) > start + max_rows + 1:
         raise InputError(f"{path} has more than the limit of {max_rows:,} rows. Split it into several files.")
-    return Table(path, lines[:start], lines[start] if lines else Line(1, []), lines[start + 1 :], separator)
+    return Sheet(path, lines[:start], lines[start] if lines else Line(1, []), lines[start + 1 :], separator)
 
 
 _Reading = tuple[str, Callable[[], Iterator[Line]]]

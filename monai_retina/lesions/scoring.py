@@ -10,6 +10,7 @@ from monai_retina.ratios import dice, pixel_area_mm2, ratio
 
 # Each class runs from its first diameter up to its second. A lesion's is that of the circle with its area.
 SIZES_UM = {"small": (0, 300), "medium": (300, 1000), "large": (1000, math.inf)}
+RATES = ("accuracy", "sensitivity", "specificity", "dice")
 PIXEL_COUNTS = ("tp_px", "fp_px", "fn_px", "tn_px")
 LESION_COUNTS = tuple(
     f"{kind}_{size}lesions"

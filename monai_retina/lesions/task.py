@@ -1,7 +1,7 @@
 """Lesions: answers that are masks."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
@@ -10,9 +10,10 @@ import numpy as np
 
 from monai_retina.alignment import align_acquisition, label_on_first
 from monai_retina.errors import InputError
-from monai_retina.evaluation.regions import intersect, read_predicted_mask, read_region, region_name
-from monai_retina.evaluation.task import Prediction
+from monai_retina.evaluation.regions import check_predicted_size, intersect, read_region, region_name
+from monai_retina.evaluation.task import Cells, Prediction, by_class
 from monai_retina.files.acquisition import Acquisition
+from monai_retina.files.classes import CLASS_COLOURS, read_class_mask, write_class_mask
 from monai_retina.files.fundus import fundus_field
 from monai_retina.files.images import read_mask, write_image
 from monai_retina.files.manifest import Row
@@ -20,11 +21,14 @@ from monai_retina.files.points import POINT_SUFFIXES
 from monai_retina.lesions.etdrs import sector_areas
 from monai_retina.lesions.measures import drop_small_lesions, measure_lesions
 from monai_retina.lesions.pictures import draw_etdrs_grid, draw_lesions
-from monai_retina.lesions.scoring import score_masks
+from monai_retina.lesions.pooled_report import pooled_blocks
+from monai_retina.lesions.scoring import RATES, pool_scores, score_masks
 from monai_retina.ratios import pixel_area_mm2
+from monai_retina.reports import Block
 from monai_retina.reports.canvas import CYAN, GREEN, RED, REGION_LEGEND, YELLOW, Colour
 
 INVERTED_BORDER_SHARE = 0.9
+ORANGE = (255, 150, 0)
 
 
 @dataclass(frozen=True)
@@ -34,49 +38,61 @@ class Lesions:
     min_lesion_mm2: float = 0.0
 
     name: ClassVar[str] = "lesions"
-    score_columns: ClassVar[tuple[str, ...]] = ("accuracy", "sensitivity", "specificity", "dice")
-    amount_column: ClassVar[str] = "area_px"
+    worst_scores: ClassVar[Mapping[str, float]] = dict.fromkeys(RATES, 0.0)
+    amount_columns: ClassVar[tuple[str, ...]] = ("area_mm2", "area_px")
+    labels_lie_on_one_image: ClassVar[bool] = True
     main_measures: ClassVar[tuple[str, ...]] = ("area_px", "area_mm2", "lesions", "perimeter_mm", "foveal_distance_mm")
 
     def __post_init__(self) -> None:
         if not 0 <= self.min_lesion_mm2 < math.inf:
             raise InputError(f"The smallest lesion cannot be {self.min_lesion_mm2} mm². Give an area such as 0.05.")
 
-    def read_label(self, acquisition: Acquisition) -> np.ndarray:
-        return self.read_drawing(acquisition).value
+    def is_label(self, path: Path) -> bool:
+        return path.suffix.lower() not in POINT_SUFFIXES
 
-    def read_drawing(self, acquisition: Acquisition) -> Prediction:
+    def read_label(self, acquisition: Acquisition) -> Prediction:
         """Read the label. If it was drawn on another modality than the first, its region is that image's field."""
         row = acquisition.row
         if row.label is None:
             raise row.error("the label cell is empty. Give a mask.")
-        if row.label.suffix.lower() in POINT_SUFFIXES:
+        if not self.is_label(row.label):
             raise row.error(f"the label {row.label} is a coordinate file, not a mask. Keep cones in another manifest.")
-        mask = read_mask(row.label)
-        border = np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]])
-        if row.roi is None and border.mean() > INVERTED_BORDER_SHARE and not mask.all():
+        numbers = _read_numbers(row.label, row)
+        border = np.concatenate([numbers[0], numbers[-1], numbers[:, 0], numbers[:, -1]]) > 0
+        if row.roi is None and border.mean() > INVERTED_BORDER_SHARE and not numbers.all():
             raise row.error(
                 f"the mask {row.label} is white all round its edge, as if drawn black on white. "
                 "Save lesions white on black. If the lesion does fill the image, give the row a roi."
             )
         if row.label_on == acquisition.first or row.label_on not in acquisition.images:
-            return Prediction(label_on_first(acquisition, mask))
+            return _answer(row, label_on_first(acquisition, numbers), None)
         alignments = align_acquisition(acquisition, [row.label_on])
         field = fundus_field(acquisition.images[row.label_on])
-        return Prediction(*(label_on_first(acquisition, each, alignments) for each in (mask, field)))
+        return _answer(row, *(label_on_first(acquisition, each, alignments) for each in (numbers, field)))
 
-    def file_names(self, row_id: str) -> list[str]:
-        return [f"{row_id}_mask.png", region_name(row_id)]
+    def file_names(self, row: Row) -> list[str]:
+        return [f"{row.id}_mask.png", region_name(row.id)]
 
     def write(self, acquisition: Acquisition, prediction: Prediction, out: Path) -> Row:
-        label, roi = ((out / name).absolute() for name in self.file_names(acquisition.row.id))
-        write_image(label, prediction.value)
+        label, roi = ((out / name).absolute() for name in self.file_names(acquisition.row))
+        if prediction.classes is None:
+            write_image(label, prediction.value)
+        else:
+            write_class_mask(label, prediction.classes)
         write_image(roi, self.region(acquisition, prediction))
         return replace(acquisition.row, label=label, roi=roi, label_on=acquisition.first, origin=None)
 
     def read(self, acquisition: Acquisition, folder: Path) -> Prediction:
-        mask = read_predicted_mask(acquisition, folder / self.file_names(acquisition.row.id)[0])
-        return Prediction(mask, read_region(acquisition, folder))
+        row = acquisition.row
+        path = folder / self.file_names(row)[0]
+        numbers = check_predicted_size(acquisition, path, _read_numbers(path, row))
+        return _answer(row, numbers, read_region(acquisition, folder))
+
+    def nothing(self, acquisition: Acquisition, region: np.ndarray | None) -> Prediction:
+        return _answer(acquisition.row, np.zeros(acquisition.shape, np.uint8), region)
+
+    def select(self, prediction: Prediction, chosen: np.ndarray) -> np.ndarray:
+        return prediction.value & chosen
 
     def region(self, acquisition: Acquisition, prediction: Prediction) -> np.ndarray:
         imaged = fundus_field(acquisition.images[acquisition.first])
@@ -86,6 +102,20 @@ class Lesions:
     def score(self, acquisition: Acquisition, label: np.ndarray, prediction: Prediction) -> dict[str, float]:
         region = self.region(acquisition, prediction)
         return score_masks(label, prediction.value, region, um_per_px=acquisition.um_per_px)
+
+    def score_no_answer(self, acquisition: Acquisition, label: np.ndarray, region: np.ndarray | None) -> Cells:
+        """For pooling, every pixel is wrong."""
+        empty = self.score(acquisition, label, self.nothing(acquisition, region))
+        unknown = {name: math.nan for name in empty if name.startswith(("predicted_", "false_"))}
+        return empty | unknown | {"fp_px": empty["tn_px"], "tn_px": 0}
+
+    def pool(self, scores: Sequence[Cells]) -> Cells:
+        """A row whose label was never read has no counts to add."""
+        counted = [cells for cells in scores if "manual_lesions" in cells]
+        return {"left_out": len(scores) - len(counted), **pool_scores(counted)} if counted else {}
+
+    def pooled_blocks(self, pooled: Sequence[Cells], *, with_failures: bool) -> list[Block]:
+        return pooled_blocks(pooled, with_failures=with_failures)
 
     def measure(self, acquisition: Acquisition, prediction: Prediction) -> dict[str, float]:
         return self.describe(acquisition, prediction)[0]
@@ -108,19 +138,28 @@ class Lesions:
             return ["a lesion reaches the edge of the analysed region, so its area may be too small"]
         return []
 
-    def overlay(self, acquisition: Acquisition, prediction: Prediction, label: np.ndarray | None = None) -> np.ndarray:
-        mask, region = prediction.value, self.region(acquisition, prediction)
+    def overlay(self, acquisition: Acquisition, prediction: Prediction, label: Prediction | None = None) -> np.ndarray:
+        row, mask, region = acquisition.row, prediction.value, self.region(acquisition, prediction)
         if label is None:
-            masks = {YELLOW: self._large_enough(acquisition, mask & region)}
+            parts = zip(
+                CLASS_COLOURS if row.classes else [YELLOW], by_class(self, row, prediction).values(), strict=False
+            )
+            masks = {colour: self._large_enough(acquisition, part.value & region) for colour, part in parts}
         else:
-            masks = {GREEN: mask & label, CYAN: label & ~mask, RED: mask & ~label}
+            masks = {GREEN: mask & label.value, CYAN: label.value & ~mask, RED: mask & ~label.value}
+            if row.classes:
+                masks[ORANGE] = masks[GREEN] & (prediction.classes != label.classes)
+                masks[GREEN] &= ~masks[ORANGE]
         canvas = draw_lesions(acquisition.images[acquisition.first], masks, region)
         if acquisition.row.fovea and acquisition.um_per_px:
             draw_etdrs_grid(canvas, acquisition.row.fovea, acquisition.um_per_px)
         return canvas.rgb
 
-    def legend(self, labelled: bool) -> dict[str, Colour]:
-        return ({"matched": GREEN, "missed": CYAN, "false": RED} if labelled else {"lesion": YELLOW}) | REGION_LEGEND
+    def legend(self, classes: Sequence[str], *, labelled: bool) -> dict[str, Colour]:
+        if labelled:
+            confused = {"of another class": ORANGE} if len(classes) > 1 else {}
+            return {"matched": GREEN, "missed": CYAN, "false": RED} | confused | REGION_LEGEND
+        return (dict(zip(classes, CLASS_COLOURS, strict=False)) or {"lesion": YELLOW}) | REGION_LEGEND
 
     def _large_enough(self, acquisition: Acquisition, mask: np.ndarray) -> np.ndarray:
         if not self.min_lesion_mm2:
@@ -128,3 +167,12 @@ class Lesions:
         if not acquisition.um_per_px:
             raise acquisition.row.error("a smallest lesion in mm² needs the scale. Give um_per_px.")
         return drop_small_lesions(mask, self.min_lesion_mm2 / pixel_area_mm2(acquisition.um_per_px))
+
+
+def _read_numbers(path: Path, row: Row) -> np.ndarray:
+    """Each pixel's class number or, without classes, whether it is lesion."""
+    return read_class_mask(path, row.classes) if row.classes else read_mask(path)
+
+
+def _answer(row: Row, numbers: np.ndarray, region: np.ndarray | None) -> Prediction:
+    return Prediction(numbers.astype(bool, copy=False), region, numbers if row.classes else None)

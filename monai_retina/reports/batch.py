@@ -33,7 +33,7 @@ def batch_sections(
     *,
     main: Sequence[str],
     file: str,
-    pictures: Callable[[str], Sequence[Path]],
+    picture: Callable[[Cells], Path],
     legend: Mapping[str, tuple[int, int, int]],
     notes: Sequence[str] = (),
     headlines: Sequence[Headline] = (),
@@ -42,22 +42,21 @@ def batch_sections(
 
     Args:
         table: Each row's `id`, `status`, `message`, `flags` (text) and measures, and its `dice` if it was scored.
+            With a `class`, an image has a row for each.
         main: The measures to show. A batch of one row shows all.
         file: The CSV file that holds the whole table.
-        pictures: Gives the picture files of the row with an id.
+        picture: Gives a row's picture file.
         headlines: Shown in place of the main measures' medians.
     """
     ordered = sorted(table, key=urgency)
     done = [cells for cells in ordered if cells["status"] == "ok"]
-    if any(not is_empty(cells.get("area_mm2")) for cells in done):
-        main = [name for name in main if name != "area_px" or any(is_empty(cells["area_mm2"]) for cells in done)]
     overview = Headlines([_progress(table), *(headlines or _medians(done, main))])
-    failures = [cells for cells in ordered if cells["status"] != "ok"]
+    failures = list({cells["id"]: cells for cells in ordered if cells["status"] != "ok"}.values())
     sections = [Section("", [overview, Notes(notes), Table(failures, ["id", "status", "message"], file)])]
     if done:
-        columns = ["id", "dice", *main, "flags", "message"]
+        columns = ["id", "class", "dice", *main, "flags", "message"]
         listing = _one_by_one(done[0], file) if len(table) == 1 else Table(done, columns, file)
-        gallery = picture_blocks(done, pictures, lambda cells: _caption(cells, ["dice", main[0]]))
+        gallery = picture_blocks(done, picture, lambda cells: _caption(cells, ["dice", main[0]]))
         details = [Section("Pictures", [Legend(legend), *gallery]), Section("Measures", [listing])]
         sections += details if len(done) <= 4 else reversed(details)  # many pictures would bury the table
     return sections
@@ -70,34 +69,49 @@ def urgency(cells: Cells) -> tuple[bool, bool, float]:
 
 
 def picture_blocks(
-    ordered: Sequence[Cells], pictures: Callable[[str], Sequence[Path]], caption: Callable[[Cells], str]
+    ordered: Sequence[Cells], picture: Callable[[Cells], Path], caption: Callable[[Cells], str]
 ) -> list[Gallery | Text]:
-    """The pictures of the first `MAX_PICTURES` rows, and where to find the others."""
-    shown = [(path, cells) for cells in ordered[:MAX_PICTURES] for path in pictures(cells["id"])]
+    """The first `MAX_PICTURES` pictures, and where to find the others. One that rows share has its first's caption."""
+    pictures: dict[Path, Cells] = {}
+    for cells in ordered:
+        pictures.setdefault(picture(cells), cells)
+    shown = list(pictures.items())[:MAX_PICTURES]
     text = f"Click a picture to enlarge it. All are in the {shown[0][0].parent.name} folder."
-    if len(ordered) > MAX_PICTURES:
-        text = f"{MAX_PICTURES} of {len(ordered):,} images, those that most need a look first. {text}"
+    if len(pictures) > MAX_PICTURES:
+        text = f"{MAX_PICTURES} of {len(pictures):,} images, those that most need a look first. {text}"
     gallery = [embed_file(path, caption(cells), warning=cells.get("flags", "")) for path, cells in shown]
     return [Text(text), Gallery(gallery)]
 
 
+def row_title(cells: Cells) -> str:
+    """A row's id, with its class if it has one."""
+    return f"{cells['id']}, {cells['class']}" if "class" in cells else cells["id"]
+
+
 def _progress(table: Sequence[Cells]) -> Headline:
-    failed = sum(cells["status"] != "ok" for cells in table)
-    flagged = sum(bool(cells.get("flags")) for cells in table)
+    images = len({cells["id"] for cells in table})
+    failed = len({cells["id"] for cells in table if cells["status"] != "ok"})
+    flagged = len({cells["id"] for cells in table if cells.get("flags")})
     troubles = [f"{number:,} {what}" for what, number in (("failed", failed), ("to look at", flagged)) if number]
-    value = f"{len(table) - failed:,} of {len(table):,}"
+    value = f"{images - failed:,} of {images:,}"
     return Headline("Images analysed", value, ", ".join(troubles) or "none failed or flagged", warning=bool(troubles))
 
 
 def _medians(done: Sequence[Cells], main: Sequence[str]) -> list[Headline]:
+    """Each class has its own."""
     headlines = []
-    for name in main:
-        values = [cells[name] for cells in done if not is_empty(cells.get(name))]
-        if values:
+    for class_name in sorted({cells.get("class", "") for cells in done}):
+        rows = [cells for cells in done if cells.get("class", "") == class_name]
+        for name in main:
+            values = [cells[name] for cells in rows if not is_empty(cells.get(name))]
+            if not values:
+                continue
+            details = [class_name] if class_name else []
+            if len(rows) > 1:
+                among = f" of {len(values):,}" if len(values) < len(rows) else ""
+                details.append(f"median{among}; {show(min(values))} to {show(max(values))}")
             middle = median(values)
-            among = f" of {len(values):,}" * (len(values) < len(done))
-            spread = f"median{among}; {show(min(values))} to {show(max(values))}" * (len(done) > 1)
-            headlines.append(Headline(name, int(middle) if middle % 1 == 0 else middle, spread))
+            headlines.append(Headline(name, int(middle) if middle % 1 == 0 else middle, "\n".join(details)))
     return headlines
 
 
@@ -107,7 +121,7 @@ def _caption(cells: Cells, names: Sequence[str]) -> str:
         if not is_empty(cells.get(name)):
             title, unit = title_and_unit(name)
             figures.append(f"{title} {show(cells[name])} {unit}".strip())
-    return f"{cells['id']}\n{' · '.join(figures)}"
+    return f"{row_title(cells)}\n{' · '.join(figures)}"
 
 
 def _one_by_one(cells: Cells, file: str) -> Table:

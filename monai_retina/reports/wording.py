@@ -98,3 +98,8 @@ def show(value: Any, decimals: int | None = None) -> str:
 def count(number: int, noun: str) -> str:
     """A number with its noun: 1 image, 2 images."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def left_out_flag(number: int) -> str:
+    """The warning on a figure that does not count some images."""
+    return f"leaves out {number:,} failed or missing, so may be too good" if number else ""

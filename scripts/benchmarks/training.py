@@ -30,10 +30,12 @@ def race(bench: Bench) -> Lines:
     learn, test = ([load_acquisition(row) for row in rows if (row.subject in aside) == side] for side in (False, True))
 
     def dice(detect: Callable[[np.ndarray], np.ndarray]) -> float:
-        return fmean(task.score(a, task.read_label(a), Prediction(detect(a.images["split"])))["dice"] for a in test)
+        return fmean(
+            task.score(a, task.read_label(a).value, Prediction(detect(a.images["split"])))["dice"] for a in test
+        )
 
     stock = StockMonai()
-    stock.train([a.images["split"] for a in learn], [task.read_label(a) for a in learn], PEER_SECONDS)
+    stock.train([a.images["split"] for a in learn], [task.read_label(a).value for a in learn], PEER_SECONDS)
     goal = max(
         dice(lambda image, level=level: stock.detect(image, level)) for level in (0.15, 0.2, 0.25, 0.3, 0.4, 0.5)
     )

@@ -66,7 +66,7 @@ VIEWS: dict[str, Callable[[Example], Example]] = {
 
 def duke_test(data: Path, modality: str) -> list[Example]:
     acquisitions = map(load_acquisition, read_manifest(data / "duke" / f"{modality}_test.csv"))
-    return [Example(each.images, Cones().read_label(each), each.um_per_px) for each in acquisitions]
+    return [Example(each.images, Cones().read_label(each).value, each.um_per_px) for each in acquisitions]
 
 
 def mean_dice(detect: ConeDetector, examples: list[Example]) -> str:

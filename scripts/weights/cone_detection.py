@@ -43,7 +43,7 @@ def lessons(duke_manifest: Path) -> Iterator[tuple[str, str, SimulatedPair]]:
     for row in read_manifest(duke_manifest):
         acquisition = load_acquisition(row)
         images = {name: np.rint(255 * image).astype(np.uint8) for name, image in acquisition.images.items()}
-        real = SimulatedPair(images, Cones().read_label(acquisition))
+        real = SimulatedPair(images, Cones().read_label(acquisition).value)
         yield from ((row.subject, *lesson) for lesson in remixed_lessons(real, rng))
     yield from (("simulated", *lesson) for lesson in simulated_lessons(rng))
     yield from (("simulated_tuning", *lesson) for lesson in simulated_lessons(rng, share=0.04))

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from monai_retina.cones.simulator import Kind, SimulatedPair, image_mosaic, to_bytes
-from monai_retina.cones.simulator.mosaic import Mosaic, add_rods
+from monai_retina.cones.simulator.mosaic import SimulatedMosaic, add_rods
 from monai_retina.cones.simulator.split import split_clutter
 from monai_retina.cones.simulator.textures import blur, patches, sample, slope, smooth_noise, spots
 
@@ -46,7 +46,7 @@ def diseased(pair: SimulatedPair, rng: np.random.Generator) -> SimulatedPair:
 def partnered(pair: SimulatedPair, rng: np.random.Generator) -> SimulatedPair:
     """A real image, with the other modality simulated from its marks: clear in places, faint or blank in others."""
     shape, spacing_px = next(iter(pair.images.values())).shape, _spacing_px(pair.cones)
-    mosaic = Mosaic(shape, pair.cones, min(0.45 * spacing_px, 7.5), 0.06, np.empty((0, 2)))
+    mosaic = SimulatedMosaic(shape, pair.cones, min(0.45 * spacing_px, 7.5), 0.06, np.empty((0, 2)))
     kind = PARTNER
     if "split" in pair.images and spacing_px > 15 and rng.random() < 0.5:
         kind = replace(kind, dark_cones=(1.0, 1.0), rod_brightness=(1.0, 1.0), blank=(0.0, 0.0))

@@ -38,7 +38,7 @@ def duke_dice(real_data, modality, find):
     scores = []
     for each in acquisitions(real_data / "duke" / f"{modality}_test.csv"):
         cones = find(each.images[modality], each.um_per_px)
-        scores.append(dice(Cones().read_label(each), cones, each.shape, um_per_px=each.um_per_px))
+        scores.append(dice(Cones().read_label(each).value, cones, each.shape, um_per_px=each.um_per_px))
     return np.mean(scores)
 
 

@@ -5,12 +5,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from monai_retina.cli import simulate_lesions, track
+from monai_retina.cli import simulate_lesions
 from monai_retina.errors import InputError
 from monai_retina.evaluation.task import Prediction
 from monai_retina.files.images import read_mask, write_image
 from monai_retina.files.manifest import read_manifest, write_manifest
 from monai_retina.files.tables import read_table
+from monai_retina.lesions.progression.tracking import track_rows
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +23,7 @@ def rows(tmp_path_factory):
 
 def run(rows, folder, **options):
     write_manifest(folder / "visits.csv", rows)
-    status = track.run(folder / "visits.csv", folder / "out", **options)
+    status = track_rows(read_manifest(folder / "visits.csv"), folder / "out", **options)
     return status, *(read_table(folder / "out" / name).records() for name in ("progression.csv", "eyes.csv"))
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from monai_retina.cones.contrast import normalise_contrast
-from monai_retina.cones.grid import Grid, is_split_along_y, working_grid
+from monai_retina.cones.grid import ConeGrid, is_split_along_y, working_grid
 from monai_retina.cones.peaks import find_peaks, heat_map
 from monai_retina.cones.simulator import KINDS, simulate_pair
 
@@ -38,6 +38,6 @@ def test_contrast_ignores_brightness_gain_and_margins():
 def test_the_split_axis_is_found_whatever_the_black_gaps():
     image = simulate_pair(KINDS["healthy"], (200, 200), np.random.default_rng(0)).images["split"] / np.float32(255)
     image[np.arange(200) % 30 < 10] = 0
-    whole = Grid((0, 0, 200, 200), (200, 200))
+    whole = ConeGrid((0, 0, 200, 200), (200, 200))
     assert not is_split_along_y(image, whole)
     assert is_split_along_y(image.T, whole)

@@ -36,7 +36,13 @@ def finish(task, rows, outcomes, out):
 
 
 def detect(row, out, found=None, label=None):
-    return record(Cones(), load_acquisition(row), Prediction(MARKS[:found]), out, label=label)
+    return record(
+        Cones(),
+        load_acquisition(row),
+        Prediction(MARKS[:found]),
+        out,
+        label=None if label is None else Prediction(label),
+    )
 
 
 def test_a_prediction_folder_holds_what_was_claimed_and_lists_predictions_as_labels(tmp_path):
@@ -94,10 +100,10 @@ def test_lesion_results_survive_json_pickle_and_a_move_of_the_folder(tmp_path):
     rows = make_rows(tmp_path, ["one,a.png,10,yes"], "id,af,um_per_px,simulated")
     mask = np.zeros((60, 80), bool)
     mask[20:30, 30:50] = True
-    outcome = record(Lesions(), load_acquisition(rows[0]), Prediction(mask), tmp_path / "first", label=mask)
+    outcome = record(Lesions(), load_acquisition(rows[0]), Prediction(mask), tmp_path / "first", label=Prediction(mask))
     restored = Outcome.from_json(pickle.loads(pickle.dumps(outcome)).to_json())
     assert restored.to_json() == outcome.to_json()
-    assert math.isnan(restored.measures["foveal_distance_mm"])
+    assert math.isnan(restored.figures[""].measures["foveal_distance_mm"])
 
     out = (tmp_path / "first").rename(tmp_path / "moved")
     status, page = finish(Lesions(), rows, [restored], out)
@@ -114,7 +120,7 @@ def test_a_large_batch_shows_doubtful_rows_first_and_a_bounded_number_of_picture
     rows, out = make_rows(tmp_path, [f"r{index},a.png,a.csv" for index in range(40)]), tmp_path / "out"
     outcomes = [detect(row, out, 22 if row.id == "r30" else None, MARKS) for row in rows[:-1]]
     for outcome in outcomes:
-        outcome.flags = ["odd"] if outcome.id == "r35" else []
+        outcome.figures[""].flags = ["odd"] if outcome.id == "r35" else []
     _, page = finish(Cones(), rows, [*outcomes, record_failure(Cones(), rows[-1], "broken", out)], out)
     assert re.findall(r"<td>(r\d+)</td>", page)[:4] == ["r39", "r35", "r30", "r0"]
     assert re.findall(r"<figcaption>(r\d+)", page)[:2] == ["r35", "r30"]

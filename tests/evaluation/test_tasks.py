@@ -32,14 +32,14 @@ def test_the_2017_detections_get_their_known_scores(real_data, manifest, expecte
     for row in read_manifest(real_data / "duke" / manifest):
         acquisition = load_acquisition(row)
         prediction = task.read(acquisition, real_data / "duke" / "cnn2017")
-        scores = task.score(acquisition, task.read_label(acquisition), prediction)
-        rates.append([scores[column] for column in task.score_columns])
+        scores = task.score(acquisition, task.read_label(acquisition).value, prediction)
+        rates.append([scores[column] for column in task.worst_scores])
     assert np.mean(rates, axis=0) == pytest.approx(expected, abs=0.001)
 
 
 def test_cone_overlay_colours_lie_on_their_cones():
     marks, detections = np.array([(20.0, 30), (150, 30)]), np.array([(20.0, 30), (80, 80)])
-    picture = Cones().overlay(grey("split", (100, 200), um_per_px=1), Prediction(detections), marks)
+    picture = Cones().overlay(grey("split", (100, 200), um_per_px=1), Prediction(detections), Prediction(marks))
     assert picture.shape == (200, 400, 3)
     assert [tuple(picture[2 * y + 1, 2 * x + 1]) for x, y in [(20, 30), (150, 30), (80, 80)]] == [GREEN, CYAN, RED]
 

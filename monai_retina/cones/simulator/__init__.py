@@ -6,19 +6,23 @@ import numpy as np
 
 from monai_retina.cones.simulator.confocal import confocal_image
 from monai_retina.cones.simulator.kinds import KINDS, Kind
-from monai_retina.cones.simulator.mosaic import Mosaic, grow_mosaic
+from monai_retina.cones.simulator.mosaic import SimulatedMosaic, grow_mosaic
 from monai_retina.cones.simulator.split import split_image
-from monai_retina.cones.simulator.textures import Shape, blur, log_uniform, patches, vessels
+from monai_retina.cones.simulator.textures import Shape, blur, log_uniform, patches, vessels, within
 
 __all__ = ["KINDS", "Kind", "SimulatedPair", "image_mosaic", "simulate_pair"]
 
 
 @dataclass(frozen=True)
 class SimulatedPair:
-    """Two 8-bit images in register, by modality, and the (N, 2) x, y centres of the cones inside them."""
+    """Two 8-bit images in register, by modality, and the (N, 2) x, y centres of the cones inside them.
+
+    `rods` are given only where each of them shows.
+    """
 
     images: dict[str, np.ndarray]
     cones: np.ndarray
+    rods: np.ndarray | None = None
 
 
 def simulate_pair(kind: Kind, shape: Shape, rng: np.random.Generator, *, um_per_px: float = 0.5) -> SimulatedPair:
@@ -31,7 +35,7 @@ def simulate_pair(kind: Kind, shape: Shape, rng: np.random.Generator, *, um_per_
     return image_mosaic(grow_mosaic(kind, shape, um_per_px, rng), kind, rng)
 
 
-def image_mosaic(mosaic: Mosaic, kind: Kind, rng: np.random.Generator) -> SimulatedPair:
+def image_mosaic(mosaic: SimulatedMosaic, kind: Kind, rng: np.random.Generator) -> SimulatedPair:
     """Image a given mosaic in both modalities, with the reflectance and image quality of `kind`."""
     shape = mosaic.shape
     shadows = vessels(shape, rng)
@@ -43,11 +47,11 @@ def image_mosaic(mosaic: Mosaic, kind: Kind, rng: np.random.Generator) -> Simula
         rod_brightness=rng.uniform(*kind.rod_brightness),
         vessels=shadows,
         visible=1 - no_confocal,
+        rods_resolved=kind.rods_resolved,
     )
     clutter = log_uniform(rng, *kind.split_clutter)
     split = split_image(mosaic, rng, clutter=clutter, vessels=shadows, visible=1 - no_split)
-    inside = ((mosaic.cones >= 0) & (mosaic.cones <= np.array(shape[::-1]) - 1)).all(axis=1)
-    return SimulatedPair({"confocal": to_bytes(confocal), "split": to_bytes(split)}, mosaic.cones[inside])
+    return SimulatedPair({"confocal": to_bytes(confocal), "split": to_bytes(split)}, within(mosaic.cones, shape))
 
 
 def to_bytes(image: np.ndarray) -> np.ndarray:

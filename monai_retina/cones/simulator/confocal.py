@@ -2,18 +2,19 @@
 
 import numpy as np
 
-from monai_retina.cones.simulator.mosaic import Mosaic
+from monai_retina.cones.simulator.mosaic import SimulatedMosaic
 from monai_retina.cones.simulator.textures import blur, log_uniform, patches, sample, smear, smooth_noise, spots
 
 
 def confocal_image(
-    mosaic: Mosaic,
+    mosaic: SimulatedMosaic,
     rng: np.random.Generator,
     *,
     dark_cones: float,
     rod_brightness: float,
     vessels: np.ndarray,
     visible: np.ndarray,
+    rods_resolved: bool = False,
 ) -> np.ndarray:
     """Render the mosaic, from 0 to 1.
 
@@ -25,7 +26,8 @@ def confocal_image(
     """
     shape = mosaic.shape
     dark = 1 - (1 - dark_cones) * (visible + (1 - visible) * max(rng.uniform(-0.2, 0.25), 0))
-    cells = _cones(mosaic, dark, rng) + rod_brightness * _rods(mosaic, rng) * visible
+    draw_rods = _resolved_rods if rods_resolved else _rods
+    cells = _cones(mosaic, dark, rng) + rod_brightness * draw_rods(mosaic, rng) * visible
     cells *= 0.4 + 0.6 * visible
     glow = blur(cells, rng.uniform(3, 8))
     level = float(cells.mean()) + 0.03
@@ -41,7 +43,7 @@ def confocal_image(
     return np.clip(image * rng.uniform(0.5, 1) / float(np.quantile(image, 0.999)), 0, 1)
 
 
-def _cones(mosaic: Mosaic, dark: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _cones(mosaic: SimulatedMosaic, dark: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """`dark` is, at each pixel, the chance that a cone there reflects next to nothing."""
     count = len(mosaic.cones)
     sigma_px = min(rng.uniform(0.42, 0.6) * mosaic.radius_px, rng.uniform(1.9, 2.6) + 0.06 * mosaic.radius_px)
@@ -52,8 +54,14 @@ def _cones(mosaic: Mosaic, dark: np.ndarray, rng: np.random.Generator) -> np.nda
     return spots(mosaic.shape, centres, sigma_px * rng.lognormal(0, 0.08, count), heights)
 
 
-def _rods(mosaic: Mosaic, rng: np.random.Generator) -> np.ndarray:
+def _rods(mosaic: SimulatedMosaic, rng: np.random.Generator) -> np.ndarray:
     count = len(mosaic.rods)
     scarce = patches(mosaic.shape, rng.uniform(-0.4, 0.4), 35, rng)
     heights = rng.lognormal(0, rng.uniform(0.3, 0.6), count) * (1 - 0.85 * sample(scarce, mosaic.rods))
     return spots(mosaic.shape, mosaic.rods, np.full(count, rng.uniform(0.2, 0.38) * mosaic.rod_spacing_px), heights)
+
+
+def _resolved_rods(mosaic: SimulatedMosaic, rng: np.random.Generator) -> np.ndarray:
+    count = len(mosaic.rods)
+    sigmas_px = np.full(count, rng.uniform(0.18, 0.24) * mosaic.rod_spacing_px)
+    return spots(mosaic.shape, mosaic.rods, sigmas_px, rng.lognormal(0, 0.25, count))

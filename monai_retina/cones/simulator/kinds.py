@@ -17,6 +17,8 @@ class Kind:
         lost_in_patches: The share of the area without cones.
         dark_cones: The share of cones that reflect nothing in the confocal image.
         rod_brightness: In the confocal image, against a typical cone.
+        rod_spacing_um: Distance between neighbouring rods.
+        rods_resolved: Whether every rod shows, as a distinct spot.
         look_alikes: Bumps in the split image that are not cones, for each cone. Rods cover them in the confocal.
         split_clutter: Texture and noise in the split image, against a typical cone.
         blank: The share of the area in which one modality, either one, shows no cells.
@@ -29,6 +31,8 @@ class Kind:
     lost_in_patches: Range = (0.0, 0.0)
     dark_cones: Range = (0.0, 0.02)
     rod_brightness: Range = (0.1, 0.55)
+    rod_spacing_um: Range = (2.3, 3.4)
+    rods_resolved: bool = False
     look_alikes: Range = (0.0, 0.0)
     split_clutter: Range = (0.1, 0.4)
     blank: Range = (0.0, 0.0)

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.spatial import KDTree
 
-from monai_retina.cones.simulator.kinds import Kind
+from monai_retina.cones.simulator.kinds import Kind, Range
 from monai_retina.cones.simulator.textures import Shape, log_uniform, patches, sample
 
 ROD_FREE_SPACING_UM = 5.5
 
 
 @dataclass(frozen=True)
-class Mosaic:
+class SimulatedMosaic:
     """Cells as (N, 2) x, y points. They run on a little past the image's edges.
 
     Attributes:
@@ -30,7 +30,7 @@ class Mosaic:
     rod_spacing_px: float = 0.0
 
 
-def grow_mosaic(kind: Kind, shape: Shape, um_per_px: float, rng: np.random.Generator) -> Mosaic:
+def grow_mosaic(kind: Kind, shape: Shape, um_per_px: float, rng: np.random.Generator) -> SimulatedMosaic:
     spacing_px = log_uniform(rng, *kind.spacing_um) / um_per_px
     radius_px = min(rng.uniform(*kind.radius_um) / um_per_px, rng.uniform(0.4, 0.48) * spacing_px)
     disorder = rng.uniform(*kind.disorder)
@@ -40,15 +40,21 @@ def grow_mosaic(kind: Kind, shape: Shape, um_per_px: float, rng: np.random.Gener
     lost = patches(shape, rng.uniform(*kind.lost_in_patches), rng.uniform(15, 45), rng)
     cells = cells[rng.random(len(cells)) >= np.maximum(sample(lost, cells), rng.uniform(*kind.lost_singly))]
     is_cone = rng.random(len(cells)) >= look_alike_share
-    mosaic = Mosaic(shape, cells[is_cone], radius_px, 0.04 + 0.11 * disorder, cells[~is_cone])
-    return add_rods(mosaic, spacing_px, um_per_px, rng)
+    mosaic = SimulatedMosaic(shape, cells[is_cone], radius_px, 0.04 + 0.11 * disorder, cells[~is_cone])
+    return add_rods(mosaic, spacing_px, um_per_px, rng, kind.rod_spacing_um)
 
 
-def add_rods(mosaic: Mosaic, cone_spacing_px: float, um_per_px: float, rng: np.random.Generator) -> Mosaic:
+def add_rods(
+    mosaic: SimulatedMosaic,
+    cone_spacing_px: float,
+    um_per_px: float,
+    rng: np.random.Generator,
+    spacing_um: Range = Kind.rod_spacing_um,
+) -> SimulatedMosaic:
     """Put rods between the cones, if their spacing leaves room. Rods at a cone's edge form a ring around it."""
     if cone_spacing_px * um_per_px < ROD_FREE_SPACING_UM:
         return mosaic
-    spacing_px = rng.uniform(2.3, 3.4) / um_per_px
+    spacing_px = rng.uniform(*spacing_um) / um_per_px
     rods = pack(mosaic.shape, spacing_px, spacing_px, rng)
     if len(mosaic.cones):
         clearance_px = 0.75 * mosaic.radius_px + 0.3 * spacing_px

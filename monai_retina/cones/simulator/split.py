@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monai_retina.cones.simulator.mosaic import Mosaic
+from monai_retina.cones.simulator.mosaic import SimulatedMosaic
 from monai_retina.cones.simulator.textures import (
     Shape,
     blur,
@@ -19,7 +19,7 @@ from monai_retina.cones.simulator.textures import (
 
 
 def split_image(
-    mosaic: Mosaic, rng: np.random.Generator, *, clutter: float, vessels: np.ndarray, visible: np.ndarray
+    mosaic: SimulatedMosaic, rng: np.random.Generator, *, clutter: float, vessels: np.ndarray, visible: np.ndarray
 ) -> np.ndarray:
     """Render the mosaic, from 0 to 1. Cones are bright on the right.
 
@@ -42,7 +42,7 @@ def split_image(
     return np.clip(rng.uniform(0.42, 0.56) + rng.uniform(0.05, 0.14) * unit(image), 0, 1)
 
 
-def _domes(mosaic: Mosaic, angle: float, rng: np.random.Generator) -> np.ndarray:
+def _domes(mosaic: SimulatedMosaic, angle: float, rng: np.random.Generator) -> np.ndarray:
     """Cones and look-alikes, in one style: from soft pairs of lobes to crisp crescents."""
     points = np.vstack([mosaic.cones, mosaic.look_alikes])
     count, spread = len(points), mosaic.irregularity

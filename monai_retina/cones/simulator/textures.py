@@ -109,3 +109,8 @@ def spots(shape: Shape, points: np.ndarray, sigmas_px: np.ndarray, heights: np.n
     spread, height = per_point(-0.5 / sigmas_px**2), per_point(heights)
     reach_px = 3 * sigmas_px.max(initial=0)
     return stamp(shape, points, reach_px, lambda x, y: height * np.exp(spread * x * x) * np.exp(spread * y * y))
+
+
+def within(points: np.ndarray, shape: Shape) -> np.ndarray:
+    """The x, y points that lie on the image."""
+    return points[((points >= 0) & (points <= np.array(shape[::-1]) - 1)).all(axis=1)]

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
+from monai_retina.evaluation.task import Cells
 from monai_retina.lesions.measures import find_lesions, measure_lesions, perimeters_px
 from monai_retina.lesions.progression.changes import Change, follow_changes, widen
 from monai_retina.lesions.progression.growth import DAYS_PER_YEAR, Slope, find_spurts, slope_per_year
@@ -16,8 +16,6 @@ from monai_retina.lesions.progression.series import Placed, Visit, place, regist
 FIELD_FLAGGED = 0.01
 FIELD_TOO_SMALL = 0.1
 SHRINKAGE_FLAGGED = 0.1
-
-Cells = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,27 @@ class Progression:
 
 def follow_eye(visits: Sequence[Visit]) -> Progression:
     """Align and measure one or more visits of an eye, given in any order."""
-    to_baseline, faults = register(sorted(visits, key=lambda visit: (visit.date, visit.id)))
+    return _follow(*_register(visits))
+
+
+def follow_classes(visits: Sequence[Visit], count: int) -> list[Progression]:
+    """Follow each of the classes 1 to `count` by itself, through one alignment."""
+    to_baseline, faults = _register(visits)
+
+    def only(visit: Visit, number: int) -> Visit:
+        return replace(visit, mask=visit.mask & (visit.classes == number))
+
+    return [
+        _follow({only(visit, number): matrix for visit, matrix in to_baseline.items()}, faults)
+        for number in range(1, count + 1)
+    ]
+
+
+def _register(visits: Sequence[Visit]) -> tuple[dict[Visit, np.ndarray], dict[Visit, str]]:
+    return register(sorted(visits, key=lambda visit: (visit.date, visit.id)))
+
+
+def _follow(to_baseline: dict[Visit, np.ndarray], faults: dict[Visit, str]) -> Progression:
     changes = list(follow_changes(place(to_baseline)))
     scaled = any(visit.um_per_px for visit in to_baseline)
     mm = 1.0 if scaled else math.nan  # the length of the series' unit

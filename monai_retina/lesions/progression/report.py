@@ -27,7 +27,7 @@ MAX_SLIDER_PICTURES = 150
 MAX_EYES = 20
 GROWTHS = (("growth", "mm2"), ("sqrt_growth", "mm"), ("perimeter_adjusted_growth", "mm"))
 EYE_COLUMNS = (
-    *("subject", "eye", "status", "visits_used", "interval_years"),
+    *("subject", "eye", "class", "status", "visits_used", "interval_years"),
     *(f"{name}_{unit}_per_year" for name, unit in GROWTHS),
     *("new_lesions", "flags", "message"),
 )
@@ -44,7 +44,10 @@ METHOD = {
 
 @dataclass
 class EyeResult:
-    """An eye's rows of the two tables, and its picture files: the figure, and each aligned visit's frame by id."""
+    """An eye's rows of the two tables, and its picture files: the figure, and each aligned visit's frame by id.
+
+    With classes, an eye has one for each.
+    """
 
     name: str
     cells: dict[str, Any]
@@ -60,11 +63,11 @@ def write_progression_report(
     eyes = sorted(eyes, key=lambda eye: (eye.cells["status"] == "ok", not eye.cells["flags"]))
     shown = _within_budget(eyes)
     visits = [cells for eye in eyes for cells in eye.visits]
-    failed = sum(cells["status"] != "ok" for cells in visits)
-    flagged = sum(bool(cells.get("flags")) for cells in visits)
+    failed = len({cells["id"] for cells in visits if cells["status"] != "ok"})
+    flagged = len({cells["id"] for cells in visits if cells.get("flags")})
     counts = [
-        Headline("Eyes", len(eyes)),
-        Headline("Visits", len(visits)),
+        Headline("Eyes", len({(eye.cells["subject"], eye.cells["eye"]) for eye in eyes})),
+        Headline("Visits", len({cells["id"] for cells in visits})),
         Headline("Visits left out", failed, warning=failed > 0),
         Headline("Visits that need a look", flagged, warning=flagged > 0),
     ]

@@ -25,6 +25,7 @@ class Visit:
         region: What was imaged and analysed.
         modalities: The names of the visit's images, that of `image` first.
         source: Where the mask came from, in words.
+        classes: Each pixel's class number, if there are classes.
     """
 
     id: str
@@ -35,6 +36,7 @@ class Visit:
     um_per_px: float | None = None
     modalities: tuple[str, ...] = ()
     source: str = ""
+    classes: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,18 @@
+"""`upgrade`: write a stored bundle in the current format, which `python -m monai.bundle run` needs."""
+
+from pathlib import Path
+
+from monai_retina.cli.options import Parser, add_out
+from monai_retina.shipped import find_bundle
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.add_argument("bundle", metavar="BUNDLE", help="the folder of a trained or exported bundle")
+    add_out(parser)
+
+
+def run(bundle: str, out: Path, *, overwrite: bool = False) -> int:
+    root = find_bundle(bundle)
+    from monai_retina.workflows.upgrade import upgrade_bundle
+
+    return upgrade_bundle(root, out, overwrite=overwrite)

@@ -1,0 +1,193 @@
+"""From the rows of a manifest to the tables and pictures of each eye's growth."""
+
+import datetime
+import re
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from monai_retina.errors import InputError
+from monai_retina.evaluation.folder import overlay_path
+from monai_retina.evaluation.scores import carry_columns
+from monai_retina.evaluation.task import Cells, Prediction, class_cell, class_names, class_stem
+from monai_retina.files.acquisition import Acquisition, load_acquisition
+from monai_retina.files.manifest import Row
+from monai_retina.files.output import claim_output, write_bytes
+from monai_retina.files.tables import write_table
+from monai_retina.lesions.progression import Progression, Visit, follow_classes, follow_eye
+from monai_retina.lesions.progression.pictures import animation, frame, growth_figure
+from monai_retina.lesions.progression.report import EyeResult, write_progression_report
+from monai_retina.lesions.task import Lesions
+from monai_retina.reports import REPORT_NAME, encode
+from monai_retina.reports.batch import batch_notes, row_title
+
+VISITS_NAME, EYES_NAME = "progression.csv", "eyes.csv"
+VISIT_COLUMNS = ("status", "area_mm2", "cumulative_area_mm2", "new_area_mm2", "rate_mm2_per_day", "message", "flags")
+
+Segment = Callable[[Acquisition], Prediction]
+
+
+def track_rows(
+    rows: Sequence[Row],
+    out: Path,
+    *,
+    overwrite: bool = False,
+    segment: Segment | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> int:
+    """Follow every eye of a manifest. A visit's mask is its label if it has one, and else comes from `segment`.
+
+    `settings` are those of `segment`, for the report.
+    """
+    rows, manifest = _refuse_strays(rows), rows[0].manifest or Path()
+    if not any(row.date or row.problems for row in rows):
+        raise InputError(f"{manifest} gives no visit a date. Add a date column, such as 2024-03-31.")
+    if segment is None and not any(row.label or row.problems for row in rows):
+        raise InputError(f"{manifest} gives no visit a mask. Fill the label column, or add --bundle lesion_network.")
+    eyes = _group_by_eye(rows)
+    pictures = [
+        path
+        for stem, series in eyes.items()
+        for name in class_names(series[0])
+        for path in _picture_paths(Path(), stem, series, name)
+    ]
+    inputs = [path for row in rows for path in row.files]
+    claim_output(out, [VISITS_NAME, EYES_NAME, REPORT_NAME, *map(str, pictures)], overwrite=overwrite, inputs=inputs)
+    with tqdm(total=len(rows), desc="Tracking", unit="visit", disable=None) as progress:
+        results = [
+            result
+            for stem, series in eyes.items()
+            for result in _track_eye(series, stem, out, segment, progress.update)
+        ]
+    visits = [cells for result in results for cells in result.visits]
+    write_table(out / VISITS_NAME, carry_columns(visits, rows))
+    write_table(out / EYES_NAME, [result.cells for result in results])
+    measured = [cells for cells in visits if cells["status"] == "ok"]
+    unscaled = len({cells["id"] for cells in measured if not cells["um_per_px"] > 0})
+    used = {"Manifest": manifest.name, "Masks": ", ".join(sorted({each["mask_source"] for each in measured}))}
+    write_progression_report(
+        out / REPORT_NAME, results, notes=batch_notes(rows, unscaled=unscaled), settings={**used, **(settings or {})}
+    )
+    for cells in visits:
+        for remark in filter(None, (cells["message"], cells["flags"])):
+            print(remark if f"({cells['id']})" in remark else f"{row_title(cells)}: {remark}", file=sys.stderr)
+    return int(len(measured) < len(visits))
+
+
+def _refuse_strays(rows: Sequence[Row]) -> list[Row]:
+    """A cell left empty among filled ones would quietly take its visit out of its series."""
+    with_eye, named = {row.subject for row in rows if row.eye}, any(row.subject for row in rows)
+
+    def checked(row: Row) -> Row:
+        empty = "subject" if named and not row.subject else "eye" if row.subject in with_eye and not row.eye else ""
+        problem = (
+            f"The {empty} cell is empty, unlike the other visits'. Fill it in, so that the visit joins its series."
+        )
+        return replace(row, problems=(*row.problems, problem)) if empty else row
+
+    return [checked(row) for row in rows]
+
+
+def _group_by_eye(rows: Iterable[Row]) -> dict[str, list[Row]]:
+    """Each eye's rows in order of date, under a name for its files that no other eye shares."""
+    groups: dict[tuple[str, str], list[Row]] = {}
+    for row in sorted(rows, key=lambda row: (row.subject, row.eye, row.date or datetime.date.max, row.id)):
+        groups.setdefault((row.subject, row.eye), []).append(row)
+    return {
+        "_".join([str(number), *re.findall(r"\w+", f"{subject[:40]} {eye}")]): series
+        for number, ((subject, eye), series) in enumerate(groups.items(), start=1)
+    }
+
+
+def _picture_paths(out: Path, stem: str, rows: Sequence[Row], class_name: str) -> list[Path]:
+    """One class's figure, its animation, and each visit's frame."""
+    stem = class_stem(replace(rows[0], id=stem), class_name)
+    frames = [overlay_path(out, class_stem(row, class_name)) for row in rows]
+    return [out / "figures" / f"{stem}.png", out / "figures" / f"{stem}.gif", *frames]
+
+
+def _track_eye(
+    rows: Sequence[Row], stem: str, out: Path, segment: Segment | None, advance: Callable[[], object]
+) -> list[EyeResult]:
+    """One result for each class."""
+    visits, failures = [], {}
+    for row in rows:
+        try:
+            visits.append(_load_visit(row, segment))
+        except InputError as error:
+            failures[row.id] = {"status": "failed", "message": str(row.error(str(error)))}
+        advance()
+    names = class_names(rows[0])
+    progressions: Sequence[Progression | None] = [None] * len(names)
+    if visits:
+        progressions = follow_classes(visits, len(names)) if rows[0].classes else [follow_eye(visits)]
+    return [
+        _write_eye(rows, name, failures, progression, _picture_paths(out, stem, rows, name))
+        for name, progression in zip(names, progressions, strict=True)
+    ]
+
+
+def _write_eye(
+    rows: Sequence[Row],
+    class_name: str,
+    failures: Mapping[str, Cells],
+    progression: Progression | None,
+    paths: Sequence[Path],
+) -> EyeResult:
+    identity = {"subject": rows[0].subject, "eye": rows[0].eye, **class_cell(class_name)}
+    table = {
+        row.id: identity | {"date": row.date, "id": row.id} | dict.fromkeys(VISIT_COLUMNS) | failures.get(row.id, {})
+        for row in rows
+    }
+    for path in paths:
+        path.unlink(missing_ok=True)  # an earlier run's picture could be taken for this one's
+    name = " ".join(filter(None, identity.values())) or "Unnamed eye"
+    result = EyeResult(name, identity | {"status": "failed", "visits": len(rows), "visits_used": 0}, [*table.values()])
+    if progression:
+        figure, gif, *frame_paths = paths
+        path_of = dict(zip(table, frame_paths, strict=True))
+        for row_id, cells in progression.visits.items():
+            table[row_id] |= cells
+        frames = {change.placed.visit.id: frame(change) for change in progression.changes}
+        for row_id, rgb in frames.items():
+            write_bytes(path_of[row_id], encode(rgb))
+        write_bytes(figure, growth_figure(progression))
+        write_bytes(gif, animation(list(frames.values())))
+        result.cells |= {"status": "ok"} | progression.eye
+        result.figure, result.frames = figure, {row_id: path_of[row_id] for row_id in frames}
+    result.cells |= _eye_remarks(result)
+    return result
+
+
+def _eye_remarks(result: EyeResult) -> dict[str, str]:
+    """Whoever reads only eyes.csv must still learn what was wrong with the visits."""
+    flags = [
+        f"{cells['id']}: {remark}"
+        for cells in result.visits
+        for remark in (["left out"] if cells["status"] != "ok" else [cells["flags"], cells["message"]])
+        if remark
+    ]
+    message = "" if result.cells["visits_used"] > 1 else "Growth needs usable visits on two dates."
+    return {"message": message, "flags": "; ".join(flags)}
+
+
+def _load_visit(row: Row, segment: Segment | None) -> Visit:
+    acquisition = load_acquisition(row)
+    if row.date is None:
+        raise row.error("the date cell is empty. Give the day of the visit, such as 2024-03-31.")
+    if row.label is not None:
+        prediction, source = Lesions().read_label(acquisition), f"label on {row.label_on or acquisition.first}"
+    elif segment is not None:
+        prediction, source = segment(acquisition), "bundle"
+    else:
+        raise row.error("the label cell is empty. Give a mask, or add --bundle lesion_network.")
+    region = Lesions().region(acquisition, prediction)
+    if not region.any():
+        raise row.error("the image is black, or the roi holds none of it. Export it again.")
+    image, modalities = acquisition.images[acquisition.first], tuple(acquisition.images)
+    mask = prediction.value & region
+    return Visit(row.id, row.date, image, mask, region, acquisition.um_per_px, modalities, source, prediction.classes)
