@@ -34,6 +34,8 @@ class _Model:
         self, bundle: str | Path | None = None, *, overlays: Sequence[str | Path] = (), **settings: Any
     ) -> None:
         self._predict = Predictor(bundle or self._shipped, overlays, settings, task=self._task)
+        self.classes = self._predict.classes
+        """The names of the classes 1, 2 and so on, if the bundle has any."""
 
 
 class ConeDetector(_Model):
@@ -42,8 +44,12 @@ class ConeDetector(_Model):
     _task, _shipped = "cones", "cone_detection"
 
     def __call__(self, *, um_per_px: float | None = None, **images: ArrayLike | None) -> NDArray[np.float64]:
-        """Rows of x (column), y (row) and score, 0-based, for images (H, W) named by modality: `confocal`, `split`."""
-        return self._predict(acquisition_from_arrays(images, um_per_px)).value
+        """Rows of x (column), y (row) and score, 0-based, for images (H, W) named by modality: `confocal`, `split`.
+
+        With classes, a fourth column holds each cell's number, from 1.
+        """
+        found = self._predict(acquisition_from_arrays(images, um_per_px, facts=self._predict.facts))
+        return found.value if found.classes is None else np.column_stack([found.value, found.classes])
 
 
 class LesionSegmenter(_Model):
@@ -53,10 +59,11 @@ class LesionSegmenter(_Model):
 
     def __call__(
         self, *, um_per_px: float | None = None, aligned: bool = False, **images: ArrayLike | None
-    ) -> NDArray[np.bool_]:
-        """A mask for images named by modality, such as `ir` and `af`.
+    ) -> NDArray[np.bool_] | NDArray[np.uint8]:
+        """A mask for images named by modality, such as `ir` and `af`. With classes, it holds their numbers.
 
         The mask and `um_per_px` belong to the IR image if there is one. Unless the pair is `aligned` already, AF is
         aligned to it first, and a doubtful alignment raises `InputError`.
         """
-        return self._predict(acquisition_from_arrays(images, um_per_px, aligned=aligned)).value
+        found = self._predict(acquisition_from_arrays(images, um_per_px, aligned=aligned, facts=self._predict.facts))
+        return found.value if found.classes is None else found.classes

@@ -1,4 +1,4 @@
-"""The one exception that a user's mistake raises, and how it reaches the terminal."""
+"""The exceptions that a user's mistake raises, and how any exception reaches the terminal."""
 
 import sys
 from collections.abc import Callable
@@ -7,6 +7,14 @@ from traceback import extract_tb, print_exception
 
 class InputError(ValueError):
     """A problem that the user can mend. Its message names the file, the cause and the remedy."""
+
+
+class SettingError(InputError):
+    """A mistake in a bundle's settings. It stops the run, where another `InputError` may fail just one row."""
+
+
+class Terminated(KeyboardInterrupt):
+    """The process has been asked to end, as by SIGTERM."""
 
 
 def causes(error: BaseException | None) -> list[BaseException]:
@@ -18,8 +26,15 @@ def caused_by(error: BaseException, *kinds: type[BaseException]) -> bool:
     return any(isinstance(cause, kinds) for cause in causes(error))
 
 
+def is_row_fault(error: BaseException) -> bool:
+    """Whether an exception is due to the row in hand. A fault in the code or the settings must not pass for one."""
+    return caused_by(error, InputError, MemoryError) and not caused_by(error, SettingError)
+
+
 def explain(error: BaseException) -> str:
     """The message of the user's mistake behind an exception, or else the name and message of its root."""
+    if caused_by(error, MemoryError):
+        return "There is too little memory for this. Close other programs, or cut the image into parts."
     chain = causes(error)
     mistake = next((cause for cause in chain if isinstance(cause, InputError)), None)
     return str(mistake) if mistake else f"{type(chain[-1]).__name__}: {chain[-1]}"
@@ -29,14 +44,14 @@ def exit_status(work: Callable[[], int], *, traceback: bool = False) -> int:
     """Do the work. An error gives one message and status 2, and its traceback only on request."""
     try:
         return work()
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as stop:
         print("Interrupted.", file=sys.stderr)
-        return 130
+        return 143 if isinstance(stop, Terminated) else 130
     except Exception as error:
         if traceback:
             print_exception(error)
         print(f"Error: {explain(error)}", file=sys.stderr)
-        if not traceback and not caused_by(error, InputError, OSError):
+        if not traceback and not caused_by(error, InputError, OSError, MemoryError):
             print(_where(error), file=sys.stderr)
         return 2
 

@@ -36,6 +36,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     options = vars(_parser(words[0] if words else "").parse_args(words))
     run, traceback = options.pop("run"), options.pop("traceback", False)
+    if traceback and "bundle" in options:  # A bundle's `run` reports its own errors.
+        options["settings"] = [*options.get("settings", []), ("traceback", True)]
     return exit_status(lambda: run(**options), traceback=traceback)
 
 

@@ -7,12 +7,12 @@ from monai_retina.shipped import find_bundle
 
 
 def add_arguments(parser: Parser) -> None:
-    parser.add_argument("bundle", metavar="BUNDLE", help="the folder of a trained or exported bundle")
+    parser.add_argument("folder", metavar="BUNDLE", help="the folder of a trained or exported bundle")
     add_out(parser)
 
 
-def run(bundle: str, out: Path, *, overwrite: bool = False) -> int:
-    root = find_bundle(bundle)
+def run(folder: str, out: Path, *, overwrite: bool = False) -> int:
+    root = find_bundle(folder)
     from monai_retina.workflows.upgrade import upgrade_bundle
 
     return upgrade_bundle(root, out, overwrite=overwrite)

@@ -4,6 +4,8 @@ import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
+_POINTS_AT_ONCE = 5000  # Bounds the memory that a montage's heat map takes.
+
 
 def smooth(heat: np.ndarray, sigma_px: float) -> np.ndarray:
     return cv2.GaussianBlur(heat, (2 * int(np.ceil(2 * sigma_px)) + 1,) * 2, sigma_px) if sigma_px > 0 else heat
@@ -73,10 +75,13 @@ def mark_sigmas(points: np.ndarray, *, share: float, limits_px: tuple[float, flo
 def heat_map(points: np.ndarray, sigmas_px: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     """A Gaussian of height 1 on each point; where they overlap, the greater."""
     heat = np.zeros(shape[0] * shape[1], np.float32)
-    if len(points):
-        reach = int(np.ceil(3 * sigmas_px.max()))
-        pixels = np.rint(points).astype(int)[:, :, None] + np.arange(-reach, reach + 1)
-        bells = np.exp(-0.5 * ((pixels - points[:, :, None]) / sigmas_px[:, None, None]) ** 2).astype(np.float32)
+    narrowest_first = np.argsort(sigmas_px)
+    for start in range(0, len(points), _POINTS_AT_ONCE):
+        chosen = narrowest_first[start : start + _POINTS_AT_ONCE]
+        centres, sigmas = points[chosen, :, None], sigmas_px[chosen, None, None]
+        reach = int(np.ceil(3 * sigmas.max()))
+        pixels = np.rint(centres).astype(int) + np.arange(-reach, reach + 1)
+        bells = np.exp(-0.5 * ((pixels - centres) / sigmas) ** 2).astype(np.float32)
         inside = np.clip(pixels, 0, np.array([[shape[1] - 1], [shape[0] - 1]]))
         bells *= pixels == inside
         index = inside[:, 1, :, None] * shape[1] + inside[:, 0, None, :]

@@ -1,6 +1,5 @@
 """A bundle's merged config, from which workflows take components and derive variants."""
 
-import json
 import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -9,12 +8,19 @@ from typing import Any
 
 from monai.bundle import ComponentLocator, ConfigParser
 
-from monai_retina.errors import InputError, caused_by, explain
+from monai_retina.errors import InputError, SettingError, caused_by, explain
+from monai_retina.workflows.bundle_files import read_metadata
 
-RUN_KEYS = frozenset(
+TRACKING_KEYS = frozenset(["tracking_uri", "experiment_name", "run_name", "save_execute_config", "is_not_rank0"])
+"""What MONAI's `--tracking` adds."""
+
+RUN_KEYS = TRACKING_KEYS | frozenset(
     [
         "bundle_root",
         "manifest",
+        "dataset_dir",
+        "rows",
+        "traceback",
         "output_dir",
         "overwrite",
         "device",
@@ -46,7 +52,10 @@ class Config:
         except Exception as error:
             if caused_by(error, InputError):
                 raise InputError(explain(error)) from error
-            raise InputError(f"The config's `{key}` cannot be built. Check its settings. {explain(error)}") from error
+            cause = explain(error)
+            old_name = re.search(r"monai_retina\.(parts|tasks)", cause)
+            remedy = "CHANGELOG.md gives that class's new name." if old_name else "Check its settings."
+            raise SettingError(f"The config's `{key}` cannot be built. {remedy} {cause}") from error
 
     def __reduce__(self) -> tuple[type["Config"], tuple[dict[str, Any]]]:
         return Config, (self.raw,)
@@ -59,7 +68,10 @@ class Config:
 
     @property
     def root(self) -> Path:
-        return self.raw["bundle_root"]
+        return self.path("bundle_root")
+
+    def path(self, key: str) -> Path:
+        return Path(self[key]).absolute()
 
     def replace(self, **changes: Any) -> "Config":
         """A config with other values, and nothing built yet. Pass rows as a tuple, which the parser leaves alone."""
@@ -69,22 +81,22 @@ class Config:
         """Just what it takes to build these keys."""
         return Config({key: self.raw[key] for key in {"imports", *needed_keys(self.raw, keys)} if key in self.raw})
 
+    def shaping(self) -> dict[str, Any]:
+        """The part of the config that shapes the result."""
+        return {key: _without_tracking(value) for key, value in self.raw.items() if key not in RUN_KEYS}
+
     def settings(self) -> dict[str, Any]:
         """The plain values that shape the result, for reports and MLflow."""
         return {key: value for key, value in self.raw.items() if key not in RUN_KEYS and _is_plain(key, value)}
 
     def report_settings(self) -> dict[str, Any]:
         """The same, after the name and version of the bundle."""
-        return {"bundle": f"{self.root.name} {read_config(self.root, 'metadata')['version']}", **self.settings()}
+        return {"bundle": f"{self.root.name} {read_metadata(self.root)['version']}", **self.settings()}
 
 
-def read_config(root: Path, name: str) -> dict[str, Any]:
-    """One of a bundle's config files, as written."""
-    path = root / "configs" / f"{name}.json"
-    try:
-        return json.loads(path.read_text(encoding="utf-8"))
-    except (OSError, ValueError) as error:
-        raise InputError(f"{path} cannot be read ({error}). Copy the whole bundle again.") from error
+def verbatim(text: str | Path) -> str:
+    """An expression that gives this text. In a plain string, MONAI would take # and @ for its own syntax."""
+    return "$" + ascii(str(text)).replace("#", r"\x23").replace("@", r"\x40")
 
 
 def referred_keys(value: Any) -> set[str]:
@@ -101,6 +113,13 @@ def needed_keys(raw: Mapping[str, Any], keys: Iterable[str]) -> set[str]:
         needed |= waiting
         waiting = referred_keys([raw.get(key) for key in waiting]) - needed
     return needed
+
+
+def _without_tracking(value: Any) -> Any:
+    """Leave out the handlers that `--tracking` has added to any list."""
+    if isinstance(value, dict):
+        return {key: _without_tracking(item) for key, item in value.items()}
+    return [item for item in value if not referred_keys(item) & TRACKING_KEYS] if isinstance(value, list) else value
 
 
 def _copy(value: Any) -> Any:

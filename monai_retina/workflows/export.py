@@ -5,19 +5,20 @@ import re
 import shutil
 import tempfile
 from pathlib import Path
+from typing import Any
 
+from monai_retina.data.seen import SEEN_FILE
 from monai_retina.errors import InputError
 from monai_retina.files.output import atomic_path, claim_output, write_json, write_text
+from monai_retina.networks.weights import WEIGHTS_FILE
 from monai_retina.shipped import PACKAGE
-from monai_retina.workflows.config import Config, read_config
-from monai_retina.workflows.fitting import WEIGHTS_FILE
+from monai_retina.workflows.bundle_files import read_metadata
+from monai_retina.workflows.config import Config
 from monai_retina.workflows.model_card import study_scores
-from monai_retina.workflows.seen import SEEN_FILE
-from monai_retina.workflows.settings import CONFIG_NAMES
-from monai_retina.workflows.trained_bundle import claim_bundle, describe_inputs, kept_configs, swap_in
+from monai_retina.workflows.trained_bundle import claim_bundle, describe_channels, kept_configs, swap_in
 
 _COPIED = ("LICENSE", "configs/logging.conf", "docs/README.md", "docs/parent.md", WEIGHTS_FILE, SEEN_FILE)
-_NAMES = ("LICENSE", "CHANGELOG.md", "requirements.txt", PACKAGE.name, "docs", "configs", "models")
+EXPORT_NAMES = ("LICENSE", "CHANGELOG.md", "requirements.txt", PACKAGE.name, "docs", "configs", "models")
 _LOCAL_PATH = re.compile(r"""["'](/[^/"'\s]+/|~/|[A-Za-z]:(\\\\|/))[^"']*""")
 
 
@@ -37,43 +38,47 @@ def export_bundle(config: Config, out: Path, *, scores: Path | None = None, over
     trained = (config.root / WEIGHTS_FILE).is_file()
     config["network" if trained else "network_def"]
     claim_output(out.parent, [archive.name], overwrite=overwrite)
-    claim_bundle(out, _NAMES, overwrite=overwrite, inputs=[config.root / "configs", PACKAGE])
+    claim_bundle(out, EXPORT_NAMES, overwrite=overwrite, inputs=[config.root / "configs", PACKAGE])
     with tempfile.TemporaryDirectory(prefix=".partial", dir=out) as folder:
         stage = Path(folder) / out.name
         _stage(config, stage, scores)
         with atomic_path(archive) as partial:
             Path(shutil.make_archive(str(stage), "zip", folder, out.name)).replace(partial)
-        swap_in(stage, out, _NAMES)
+        swap_in(stage, out, EXPORT_NAMES)
     print(f"Exported {'' if trained else 'the untrained bundle to '}{out} and {archive.name}")
     return 0
 
 
 def _stage(config: Config, stage: Path, scores: Path | None) -> None:
-    left_out = shutil.ignore_patterns("__pycache__", "bundles", "configs")
-    shutil.copytree(PACKAGE, stage / PACKAGE.name, ignore=left_out)
+    metadata = read_metadata(config.root)
+    describe_channels(metadata, config)
+    stage_package(stage, metadata)
     for name in _COPIED:
         (stage / name).parent.mkdir(exist_ok=True)
         if (config.root / name).is_file():
             shutil.copyfile(config.root / name, stage / name)
-    files = {name: read_config(config.root, name) for name in CONFIG_NAMES} | kept_configs(config)
-    for name, content in files.items():
+    for name, content in kept_configs(config).items():
         path = stage / "configs" / f"{name}.json"
         write_json(path, content)
         if found := _LOCAL_PATH.search(path.read_text(encoding="utf-8")):
             raise InputError(f"{name}.json holds the local path {found[0][1:]}. Remove it before sharing the bundle.")
-    metadata = read_config(config.root, "metadata")
-    describe_inputs(metadata, config)
+    if scores is not None:
+        page = stage / "docs" / "README.md"
+        section = study_scores(scores, list(config["task"].worst_scores), classes=bool(config.raw.get("classes")))
+        write_text(page, f"{page.read_text(encoding='utf-8')}\n{section}")
+    write_json(stage / "configs" / "metadata.json", metadata)
+    changes = "".join(f"\n## {version}\n\n{change}\n" for version, change in metadata["changelog"].items())
+    write_text(stage / "CHANGELOG.md", f"# Changelog\n{changes}")
+
+
+def stage_package(stage: Path, metadata: dict[str, Any]) -> None:
+    """Copy the package into a bundle, and state the libraries that it needs in requirements.txt and in `metadata`."""
+    shutil.copytree(PACKAGE, stage / PACKAGE.name, ignore=shutil.ignore_patterns("__pycache__", "bundles", "configs"))
     versions = _requirements()
     core = {"monai": "monai_version", "torch": "pytorch_version", "numpy": "numpy_version"}
     metadata |= {key: versions[name] for name, key in core.items()}
     metadata["required_packages_version"] = {name: version for name, version in versions.items() if name not in core}
-    if scores is not None:
-        page = stage / "docs" / "README.md"
-        write_text(page, f"{page.read_text(encoding='utf-8')}\n{study_scores(scores, config['task'].score_columns)}")
-    write_json(stage / "configs" / "metadata.json", metadata)
     write_text(stage / "requirements.txt", "".join(f"{name}=={version}\n" for name, version in versions.items()))
-    changes = "".join(f"\n## {version}\n\n{change}\n" for version, change in metadata["changelog"].items())
-    write_text(stage / "CHANGELOG.md", f"# Changelog\n{changes}")
 
 
 def _requirements() -> dict[str, str]:

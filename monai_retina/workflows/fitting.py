@@ -1,38 +1,41 @@
 """Fitting one model: weights on the training rows, then the detection parameters on rows set aside."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import product
 from pathlib import Path
 from typing import Any
 
+from ignite.engine import Engine, Events
+from monai.data import CacheDataset
 from monai.utils import set_determinism
+from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
-from monai_retina.errors import InputError
+from monai_retina.data.partition import MIN_IMAGES_TO_TUNE
+from monai_retina.data.survey import refuse_problems
+from monai_retina.errors import InputError, SettingError, explain, is_row_fault
 from monai_retina.files.manifest import Row
-from monai_retina.parts import CaseCache
-from monai_retina.parts.engines import infer
-from monai_retina.parts.handlers import case_dice, mean_dice
-from monai_retina.parts.weights import fusion_shares, start_from
+from monai_retina.handlers.training import History, IgnoreUnlabelled, LearningCurves, Resumption, seed_epoch
+from monai_retina.networks.weights import WEIGHTS_FILE, fresh_layers, fusion_shares
 from monai_retina.reports.wording import count
-from monai_retina.workflows.config import Config, needed_keys, read_config
-from monai_retina.workflows.rows import MIN_IMAGES_TO_TUNE, in_turn, refuse_problems, tuning_rows
-from monai_retina.workflows.seen import acquisition_hashes, seen_hashes
+from monai_retina.workflows.config import Config
+from monai_retina.workflows.tuning import open_grid, starting_thresholds, tune
 
-WEIGHTS_FILE = Path("models") / "model.pt"
+Listener = Callable[[int, dict[str, float]], None]
+LoadedRows = dict[tuple, Any]
+"""What a `CacheDataset` keeps of each row, for later fits with the same config."""
 
 
 @dataclass
-class Fit:
+class TrainingRecord:
     """What a training did, in plain values."""
 
     modalities: list[str]
     roles: dict[str, str]
     started: float
     ended: float = 0.0
-    history: list[dict[str, float]] = field(default_factory=list)
+    history: History = field(default_factory=list)
     thresholds: dict[str, Any] = field(default_factory=dict)
     tune_dice: float | None = None
     fusion_shares: dict[str, float] = field(default_factory=dict)
@@ -40,41 +43,46 @@ class Fit:
 
 
 def fit(
-    config: Config, rows: Sequence[Row], log_dir: Path, caches: dict[tuple, CaseCache]
-) -> tuple[Fit, dict[str, Any], set[str]]:
-    """Train and tune on labelled rows. Returns the record, the weights, and the hashes of all images learned from.
+    config: Config,
+    rows: Sequence[Row],
+    out: Path,
+    *,
+    checkpoint: Path,
+    loaded: LoadedRows | None = None,
+    listeners: Sequence[Listener] = (),
+) -> tuple[TrainingRecord, dict[str, Any]]:
+    """Train and tune on labelled rows, and return the record and the weights.
 
-    `caches` keeps preprocessed rows for later fits with the same config.
+    Args:
+        out: TensorBoard's files go under it.
+        checkpoint: Written after each epoch, and resumed from if it is there.
+        listeners: Told each epoch's number and figures, those of a resumed run's earlier epochs too.
     """
     started = time.time()
     rows, modalities, notes = usable_rows(rows, config["modalities"])
-    grid = _open_grid(config)
-    aside = _rows_aside(config, rows) if grid else []
-    roles = {row.id: "train" for row in rows} | {row.id: "tune" for row in aside}
-    config = config.replace(
-        modalities=modalities,
-        train_rows=tuple(row for row in rows if roles[row.id] == "train"),
-        tune_rows=tuple(in_turn(aside, config["seed"])[: config["max_tune_images"]]),
-        log_dir=log_dir,
-        **{key: _cached(config.raw[key], modalities, caches) for key in ("train_cases", "tune_cases")},
-    )
+    grid = open_grid(config)
+    thresholds = starting_thresholds(config, grid)
     set_determinism(config["seed"])
-    record = Fit(modalities, roles, started, notes=notes, thresholds=_starting_thresholds(config, grid))
-    hashes = _load_all(config)
+    config = config.replace(modalities=modalities, rows=tuple(rows), tuning_grid=grid, **thresholds)
+    config = _with_loaded_rows(config, {} if loaded is None else loaded)
+    record = TrainingRecord(modalities, config["partition"].roles, started, notes=notes, thresholds=thresholds)
+    trainer = config["train#trainer"]
     if config["fine_tune"]:
-        hashes |= seen_hashes(config.root)
-        fresh = start_from(config["network"], config.root / WEIGHTS_FILE, config["branch_sources"])
+        fresh = fresh_layers(config["network"], config.root / WEIGHTS_FILE, config["branch_sources"])
         notes += [f"Layers started afresh: {', '.join(fresh)}."] if fresh else []
-    config["trainer"].run()
-    record.history = config["curves"].history if "curves" in config.raw else []
-    if aside:
-        record.thresholds, record.tune_dice = _tune(config, grid)
+    if isinstance(trainer, Engine):
+        record.history = _run_epochs(config, out, checkpoint, listeners)
+    else:
+        trainer.run()
+    if config["partition"].tune:
+        seed_epoch(config["seed"], 0, config["validate#dataset"])
+        record.thresholds, record.tune_dice = tune(config, grid)
     elif grid:
         reason = "tune_share is 0" if len(rows) >= MIN_IMAGES_TO_TUNE else f"it takes {MIN_IMAGES_TO_TUNE} images"
-        notes.append(f"Not tuned ({reason}): {', '.join(f'{k} stays {v}' for k, v in record.thresholds.items())}.")
+        notes.append(f"Not tuned ({reason}): {', '.join(f'{k} stays {v}' for k, v in thresholds.items())}.")
     record.fusion_shares = fusion_shares(config["network"])
     record.ended = time.time()
-    return record, {key: value.cpu().contiguous() for key, value in config["network"].state_dict().items()}, hashes
+    return record, {key: value.cpu().contiguous() for key, value in config["network"].state_dict().items()}
 
 
 def usable_rows(rows: Sequence[Row], modalities: Sequence[str]) -> tuple[list[Row], list[str], list[str]]:
@@ -94,58 +102,65 @@ def usable_rows(rows: Sequence[Row], modalities: Sequence[str]) -> tuple[list[Ro
     return usable, present, notes
 
 
-def _cached(dataset: dict[str, Any], modalities: Sequence[str], caches: dict[tuple, CaseCache]) -> dict[str, Any]:
-    """Only datasets that read the same modalities through the same transform may share their cases."""
-    return dataset | {"cache": caches.setdefault((*modalities, str(dataset["transform"])), CaseCache())}
+def _with_loaded_rows(config: Config, loaded: LoadedRows) -> Config:
+    """Load every row before training starts, so that all bad ones are named, and hand them to the caching datasets."""
+    problems, sections = [], {}
+    for section, items in (("train", config["partition"].train), ("validate", config["partition"].tune)):
+        dataset = config.raw[section]["dataset"]
+        if config[f"{section}#dataset#data"] != items:
+            raise SettingError(f"`{section}#dataset#data` must stay the partition's, which keeps held-out rows out.")
+        # Only datasets that read the same modalities through the same transform may share their rows.
+        keys = [(section, *config["modalities"], item["row"]) for item in items]
+        cache = [loaded.get(key) for key in keys]
+        probe = CacheDataset(items, config[f"{section}#dataset#transform"], copy_cache=False, runtime_cache=cache)
+        for index, key in enumerate(tqdm(keys, "Loading", disable=None if config["progress"] and keys else True)):
+            try:
+                if cache[index] is None:
+                    probe[index]
+                    loaded[key] = cache[index]
+            except Exception as error:
+                if not is_row_fault(error):
+                    raise
+                problems.append(str(items[index]["row"].content.error(explain(error))))
+        if dataset.get("runtime_cache") is False:
+            dataset = dataset | {"runtime_cache": tuple(cache)}
+        sections[section] = config.raw[section] | {"dataset": dataset}
+    refuse_problems(problems)
+    set_determinism(config["seed"])
+    return config.replace(**sections)
 
 
-def _open_grid(config: Config) -> dict[str, list]:
-    """The part of `tuning_grid` to search. A value that the user has set, beside the bundle's own grid, stays."""
-    defaults, grid = read_config(config.root, "train"), config["tuning_grid"]
-    used = needed_keys(config.raw, ["postprocessing"])
-    own = defaults["tuning_grid"] == grid
-    return {
-        key: values for key, values in grid.items() if key in used and not (own and config.raw[key] != defaults[key])
-    }
+def _run_epochs(config: Config, out: Path, checkpoint: Path, listeners: Sequence[Listener]) -> History:
+    trainer, handlers, seed = config["train#trainer"], config["train#handlers"], config["seed"]
+    validator = config["validate#evaluator"] if config["partition"].tune else None
+    dataset = getattr(trainer.data_loader, "dataset", trainer.data_loader)
+    # Each attempt has its own folder, so that curves never mix.
+    with SummaryWriter(str(out / "logs" / time.strftime("%Y%m%d-%H%M%S"))) as board:
+
+        def plot(epoch: int, values: Mapping[str, float]) -> None:
+            for name, value in values.items():
+                board.add_scalar(name, value, epoch)
+            board.flush()
+
+        curves = LearningCurves(validator)
+        schedulers = [handler.lr_scheduler for handler in handlers if hasattr(handler, "lr_scheduler")]
+        stateful = [handler for handler in handlers if hasattr(handler, "load_state_dict")]
+        resumption = Resumption(checkpoint, [config["network"], trainer.optimizer, *schedulers, *stateful, curves])
+        for handler in (IgnoreUnlabelled(), curves, resumption):
+            handler.attach(trainer)
+        trainer.add_event_handler(Events.EPOCH_STARTED, lambda: seed_epoch(seed, trainer.state.epoch, dataset))
+        unfinished = resumption.restore(trainer)
+        if curves.history:
+            print(f"Resuming after epoch {len(curves.history)}.")
+        for listener in (plot, *listeners):
+            for epoch, values in enumerate(curves.history, 1):
+                listener(epoch, values)
+            # After the checkpoint, so that an epoch which has been shown is never lost.
+            trainer.add_event_handler(Events.EPOCH_COMPLETED, _tell, listener, curves.history)
+        if unfinished:
+            trainer.run()
+    return curves.history
 
 
-def _starting_thresholds(config: Config, grid: dict[str, list]) -> dict[str, Any]:
-    """Fine-tuning starts from the bundle's tuned values. Random weights start from the untuned ones."""
-    tuned = read_config(config.root, "inference") if config["fine_tune"] else {}
-    return {key: tuned.get(key, config.raw[key]) for key in grid}
-
-
-def _rows_aside(config: Config, rows: Sequence[Row]) -> list[Row]:
-    keys = {
-        "share": "tune_share",
-        "seed": "seed",
-        "by": "tune_by",
-        "most": "max_tune_images",
-        "subjects": "tune_subjects",
-    }
-    return tuning_rows(rows, **{name: config[key] for name, key in keys.items() if key in config.raw})
-
-
-def _load_all(config: Config) -> set[str]:
-    datasets = [config["train_cases"], config["tune_cases"]]
-    places = [(dataset, index) for dataset in datasets for index in range(len(dataset))]
-    cases = [dataset[index] for dataset, index in tqdm(places, "Loading", disable=None if config["progress"] else True)]
-    refuse_problems([case["error"] for case in cases if "error" in case])
-    return set().union(*(acquisition_hashes(case["acquisition"]) for case in cases))
-
-
-def _tune(config: Config, grid: dict[str, list]) -> tuple[dict[str, Any], float]:
-    """The grid's point with the best Dice on the rows set aside, each subject counting alike however many it has."""
-    cases, network = config["tune_cases"], config["network"].eval()
-    inferred = [infer(cases[index], network, config["inferer"], config["device"]) for index in range(len(cases))]
-    points = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
-    steps, scores = config.only("postprocessing"), []
-    for point in tqdm(points, "Tuning", disable=None if config["progress"] else True):
-        postprocessing = steps.replace(**point)["postprocessing"]
-        by_subject: dict[str, list[float]] = {}
-        for case in inferred:
-            by_subject.setdefault(case["row"].subject, []).append(case_dice(config["task"], postprocessing(case)))
-        scores.append(mean_dice([mean_dice(own) for own in by_subject.values()]))
-    best = [index for index, score in enumerate(scores) if not score < max(scores)]
-    middle = best[len(best) // 2]
-    return points[middle], scores[middle]
+def _tell(listener: Listener, history: History) -> None:
+    listener(len(history), history[-1])

@@ -1,24 +1,23 @@
 """One fold of a study, which any process that sees the files can run and which is stored once it is whole."""
 
 import json
-import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from monai_retina.evaluation.folder import Outcome
 from monai_retina.files.manifest import Row
 from monai_retina.files.output import write_json
-from monai_retina.parts import CaseCache
-from monai_retina.workflows.config import Config, read_config
-from monai_retina.workflows.fitting import Fit, fit
-from monai_retina.workflows.prediction import predict_rows
+from monai_retina.workflows.bundle_files import read_configs
+from monai_retina.workflows.config import Config, verbatim
+from monai_retina.workflows.fitting import LoadedRows, TrainingRecord, fit
+from monai_retina.workflows.prediction import predict_part
 from monai_retina.workflows.trained_bundle import write_bundle
-from monai_retina.workflows.training import log_folder
+from monai_retina.workflows.training import CHECKPOINTS_FOLDER, remove_checkpoint
 
 FOLDS_FOLDER = "folds"
 
-caches: dict[str, dict[tuple, CaseCache]] = {}
+caches: dict[str, LoadedRows] = {}
 """The preprocessed rows of the study that this process last worked on. No fitted state is in them."""
 
 
@@ -29,6 +28,7 @@ class Fold:
     out: Path
     learn: Sequence[Row]
     test: Sequence[Row]
+    hashes: Mapping[str, set[str]]
 
     @property
     def folder(self) -> Path:
@@ -36,30 +36,35 @@ class Fold:
         return self.out / FOLDS_FOLDER / f"{self.number:02d}"
 
     @property
+    def checkpoint(self) -> Path:
+        return self.folder / CHECKPOINTS_FOLDER / f"{self.study}.pt"
+
+    @property
     def finished(self) -> bool:
         return (self.folder / "fold.json").is_file()
 
-    def results(self) -> tuple[Fit, list[Outcome]]:
+    def results(self) -> tuple[TrainingRecord, list[Outcome]]:
         stored = json.loads((self.folder / "fold.json").read_text(encoding="utf-8"))
-        return Fit(**stored["fit"]), [Outcome.from_json(outcome) for outcome in stored["outcomes"]]
+        return TrainingRecord(**stored["fit"]), [Outcome.from_json(outcome) for outcome in stored["outcomes"]]
 
 
 def run_fold(config: Config, fold: Fold) -> Fold:
     """Fit without sight of the test rows, save the bundle, and let that saved bundle predict them."""
-    shutil.rmtree(fold.folder, ignore_errors=True)
     if fold.study not in caches:
         caches.clear()
-    record, weights, hashes = fit(config, fold.learn, log_folder(fold.folder), caches.setdefault(fold.study, {}))
-    write_bundle(fold.folder, config, record, weights, hashes)
-    inference = read_config(fold.folder, "inference")
+    learned = {row.subject for row in fold.learn}
+    config = config.replace(tune_subjects=[subject for subject in config["tune_subjects"] if subject in learned])
+    loaded = caches.setdefault(fold.study, {})
+    record, weights = fit(config, fold.learn, fold.folder, checkpoint=fold.checkpoint, loaded=loaded)
+    write_bundle(fold.folder, config, record, weights, fold.hashes)
+    inference = read_configs(fold.folder)["inference"]
     held_out = Config(inference).replace(
         **{key: config.raw[key] for key in ("device", "format") if key in config.raw},
-        bundle_root=fold.folder,
-        output_dir=fold.out,
-        progress=False,
+        bundle_root=verbatim(fold.folder),
         rows=tuple(fold.test),
-        cases=inference["cases"] | {"task": "@task"},
+        datalist=inference["datalist"] | {"labelled": True},
     )
-    outcomes = [outcome.to_json() for outcome in predict_rows(held_out)]
+    outcomes = [outcome.to_json() for outcome in predict_part(held_out, fold.out)]
     write_json(fold.folder / "fold.json", {"fit": asdict(record), "outcomes": outcomes})
+    remove_checkpoint(fold.checkpoint)
     return fold

@@ -3,6 +3,7 @@
 import inspect
 import logging
 import sys
+import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,17 +11,21 @@ from typing import Any
 from monai.bundle import ConfigParser, ConfigWorkflow
 
 from monai_retina.errors import InputError, exit_status, explain
+from monai_retina.files.output import write_json
 from monai_retina.shipped import find_bundle, find_overlay
+from monai_retina.workflows.bundle_files import FORMAT_VERSION, read_configs, stored_format
 from monai_retina.workflows.config import Config
 from monai_retina.workflows.prediction import run_prediction
 from monai_retina.workflows.settings import checked_config
+from monai_retina.workflows.stopping import stoppable
 from monai_retina.workflows.study import run_study
+from monai_retina.workflows.tracking import without_monais_tracking
 from monai_retina.workflows.training import run_training
 
 
-def bundle_root() -> Path:
+def bundle_root() -> str:
     """The folder of the bundle whose config is running, whatever the working directory."""
-    return _running_workflow().config_root_path.resolve().parent
+    return str(_running_workflow().config_root_path.resolve().parent)
 
 
 def predict() -> None:
@@ -28,7 +33,8 @@ def predict() -> None:
 
 
 def evaluate() -> None:
-    _launch(lambda config: run_prediction(config, score=True))
+    """The same as `predict`: it is evaluate.json's datalist that brings in the labels."""
+    _launch(run_prediction)
 
 
 def train() -> None:
@@ -60,14 +66,23 @@ def _open_workflow(
 ) -> ConfigWorkflow:
     """MONAI's workflow for some of a bundle's configs, with overlay files and then single settings laid over them."""
     root = find_bundle(bundle)
-    files = [str(root / "configs" / f"{name}.json") for name in configs] + [_overlay_file(name) for name in overlays]
+    overlay_files = [_overlay_file(name) for name in overlays]
     logging.getLogger("monai.bundle.workflows").setLevel(logging.ERROR)
-    try:
-        workflow = ConfigWorkflow(files, logging_file=False, workflow_type=None)
-        workflow.parser.update({"bundle_root": root, **overrides})
-        workflow.initialize()
-    except (KeyError, IndexError, ValueError) as error:
-        raise InputError(f"An overlay or a setting does not fit the bundle {root.name}. {explain(error)}") from error
+    with tempfile.TemporaryDirectory() as migrated:  # MONAI merges only files.
+        folder = root / "configs"
+        if stored_format(root) < FORMAT_VERSION:
+            folder = Path(migrated)
+            for name, content in read_configs(root).items():
+                write_json(folder / f"{name}.json", content)
+        files = [str(folder / f"{name}.json") for name in configs] + overlay_files
+        try:
+            workflow = ConfigWorkflow(files, str(root / "configs" / "metadata.json"), False, workflow_type=None)
+            workflow.config_root_path = root / "configs"
+            workflow.parser.update(dict(overrides))
+            workflow.initialize()
+        except (KeyError, IndexError, ValueError) as error:
+            message = f"An overlay or a setting does not fit the bundle {root.name}. {explain(error)}"
+            raise InputError(message) from error
     return workflow
 
 
@@ -81,14 +96,20 @@ def _overlay_file(name: str | Path) -> str:
 
 
 def _config_of(workflow: ConfigWorkflow) -> Config:
-    return checked_config(workflow.parser.get(), Path(workflow.parser.get_parsed_content("bundle_root")))
+    parser = workflow.parser
+    return checked_config(without_monais_tracking(parser.get()), Path(parser.get_parsed_content("bundle_root")))
 
 
 def _launch(work: Callable[[Config], int]) -> None:
     # Ignite logs every exception that passes through an engine, which would repeat our message.
     logging.getLogger("ignite").setLevel(logging.CRITICAL)
-    status = exit_status(lambda: work(_config_of(_running_workflow())))
-    if status:
+    workflow = _running_workflow()
+
+    def run() -> int:
+        with stoppable():
+            return work(_config_of(workflow))
+
+    if status := exit_status(run, traceback=str(workflow.parser.get("traceback")).lower() == "true"):
         sys.exit(status)
 
 
@@ -99,4 +120,4 @@ def _running_workflow() -> ConfigWorkflow:
         if isinstance(frame.f_locals.get("self"), ConfigWorkflow):
             return frame.f_locals["self"]
         frame = frame.f_back
-    raise InputError("The bundle's folder is unknown outside `monai.bundle run`. Pass --bundle_root FOLDER.")
+    raise InputError("The bundle's folder is unknown outside `monai.bundle run`. Set bundle_root to it.")

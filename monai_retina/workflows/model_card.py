@@ -14,6 +14,7 @@ def model_card(metadata: Mapping[str, Any]) -> str:
     facts = [
         f"Task: {metadata['task']}",
         f"Input: {metadata['network_data_format']['inputs']['image']['modality']}",
+        f"Output: {metadata['pred_classes']}",
         f"Data: {metadata['data_source']}",
         *(f"`{name}`: {value}" for name, value in training["thresholds"].items()),
         *(f"Share of the fusion layer, {name}: {share:.1%}" for name, share in training["fusion_shares"].items()),
@@ -24,10 +25,9 @@ def model_card(metadata: Mapping[str, Any]) -> str:
     if training["tune_dice"] is None:
         scores = "No image was set aside, so training measured no score."
     else:
-        scores = (
-            f"Mean Dice on the tuning images is {training['tune_dice']:.4f}. They chose the thresholds, so this "
-            "figure is optimistic."
-        )
+        scores = f"Mean Dice on the images set aside is {training['tune_dice']:.4f}."
+        if training["thresholds"]:
+            scores += " They chose the thresholds, so this figure is optimistic."
     return "\n".join(
         [
             f"# {metadata['name']}\n\n{metadata['description']} For research use only.\n",
@@ -41,20 +41,26 @@ def model_card(metadata: Mapping[str, Any]) -> str:
     )
 
 
-def study_scores(path: Path, columns: Sequence[str]) -> str:
-    """A card's section that sums up a scores.csv of one method."""
+def study_scores(path: Path, columns: Sequence[str], *, classes: bool) -> str:
+    """A card's section that sums up a scores.csv of one method, class by class if the bundle has `classes`."""
     rows = read_table(path).records()
-    if not rows or not {"subject", "method", *columns} <= rows[0].keys() or len({row["method"] for row in rows}) > 1:
+    if (
+        not rows
+        or not {"id", "subject", "method", *columns} <= rows[0].keys()
+        or len({row["method"] for row in rows}) > 1
+    ):
         raise InputError(f"{path} is not this task's scores.csv for one method. Give evaluate's or cross-validate's.")
-    subjects = [row["subject"] for row in rows]
     simulated = " The images are simulated." if any(row.get("simulated") for row in rows) else ""
     lines = [
         "## Scores supplied by the bundle's author\n",
-        f"{len(rows)} images of {len(set(subjects))} subjects.{simulated}\n",
+        f"{len({row['id'] for row in rows})} images of {len({row['subject'] for row in rows})} subjects.{simulated}\n",
         "| Score | Mean | SD | 95% interval over subjects |",
         "|---|---|---|---|",
     ]
-    for column in columns:
-        summary = study_summary([float(row[column] or "nan") for row in rows], subjects, bounds=(0, 1))
-        lines.append("| {} | {mean:.4f} | {sd:.4f} | {ci_low:.4f} to {ci_high:.4f} |".format(column, **summary))
+    for name in dict.fromkeys(row.get("class", "") if classes else "" for row in rows):
+        own = [row for row in rows if not name or row["class"] == name]
+        for column in columns:
+            values, subjects = [float(row[column] or "nan") for row in own], [row["subject"] for row in own]
+            summary, title = study_summary(values, subjects, bounds=(0, 1)), f"{column} {name}".strip()
+            lines.append("| {} | {mean:.4f} | {sd:.4f} | {ci_low:.4f} to {ci_high:.4f} |".format(title, **summary))
     return "\n".join(lines) + "\n"

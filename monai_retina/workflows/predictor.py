@@ -1,13 +1,15 @@
 """A loaded bundle, for acquisitions that are already in memory."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from monai_retina.data import case_of
+from monai_retina.engines import infer
 from monai_retina.errors import InputError, caused_by, explain
 from monai_retina.evaluation.task import Prediction
 from monai_retina.files.acquisition import Acquisition
-from monai_retina.parts.engines import infer
 from monai_retina.workflows.launch import open_config
 
 
@@ -21,15 +23,19 @@ class Predictor:
         if config["task"].name != task:
             raise InputError(f"The bundle {config.root.name} finds {config['task'].name}. Use one that finds {task}.")
         self.settings = config.report_settings()
+        self.classes = config["datalist"].reader.classes
+        self.facts = config["datalist"].reader.facts
         self._preprocessing = config["preprocessing"]
         self._inference = (config["network"], config["inferer"], config["device"])
         self._postprocessing = config["postprocessing"]
 
     def __call__(self, acquisition: Acquisition) -> Prediction:
+        if acquisition.row.classes != self.classes:
+            acquisition = replace(acquisition, row=replace(acquisition.row, classes=self.classes))
         try:
-            case = self._preprocessing({"acquisition": acquisition})
-            return self._postprocessing(infer(case, *self._inference))["prediction"]
+            data = self._postprocessing(infer(self._preprocessing({"acquisition": acquisition}), *self._inference))
         except RuntimeError as error:
             if caused_by(error, InputError):
                 raise InputError(explain(error)) from error
             raise
+        return case_of(data).prediction(data)

@@ -6,19 +6,19 @@ from pathlib import Path
 from typing import Any
 
 from monai_retina.errors import InputError
-from monai_retina.workflows.config import Config, read_config, referred_keys
+from monai_retina.files.classes import parse_classes
+from monai_retina.workflows.bundle_files import read_configs
+from monai_retina.workflows.config import TRACKING_KEYS, Config, referred_keys, verbatim
 
-FORMAT_VERSION = 1
-"""Of a bundle's folder. It stands in metadata.json as `monai_retina_format`."""
-
-CONFIG_NAMES = ("evaluate", "cross_validate", "inference", "train")
-_PATHS = ("manifest", "output_dir")
+_PATHS = ("manifest", "dataset_dir", "output_dir")
 _AT_LEAST = {
     "epochs": 1,
     "steps_per_epoch": 1,
     "batch_size": 1,
     "seed": 0,
     "jobs": 0,
+    "num_workers": 0,
+    "val_interval": 0,
     "folds": 0,
     "tile_px": 64,
     "max_tune_images": 1,
@@ -27,22 +27,19 @@ _AT_LEAST = {
 
 def checked_config(raw: Mapping[str, Any], root: Path) -> Config:
     """Refuse misspelt keys and values of the wrong kind, and make paths absolute."""
-    version = read_config(root, "metadata").get("monai_retina_format", FORMAT_VERSION)
-    if version > FORMAT_VERSION:
-        raise InputError(f"{root} is a bundle of format {version}, newer than this monai-retina reads. Upgrade it.")
-    files = {name: read_config(root, name) for name in CONFIG_NAMES}
+    files = read_configs(root)
     # Prediction accepts train.json's keys too, so that one overlay serves both.
-    bases = ("train",) if "trainer" in raw else ("train", "inference")
+    bases = ("train",) if "train" in raw else ("train", "inference")
     in_use = [file for name, file in files.items() if name in bases or file["run"] == raw.get("run")]
     defaults = {key: value for file in in_use for key, value in file.items()}
     raw = {key: value for key, value in raw.items() if not key.startswith("_")}
-    for key in sorted(raw.keys() - defaults.keys() - referred_keys(raw)):
+    for key in sorted(raw.keys() - defaults.keys() - referred_keys(raw) - TRACKING_KEYS):
         close = difflib.get_close_matches(key, defaults, 1)
         hint = f"Did you mean `{close[0]}`?" if close else f"Its settings are in {root / 'configs'}."
         hint = next((f"It belongs to {name}.json." for name, file in files.items() if key in file), hint)
         raise InputError(f"This run of the bundle {root.name} has no setting `{key}`. {hint}")
     checked = {key: _checked(key, value, defaults.get(key)) for key, value in raw.items()}
-    return Config({**checked, "bundle_root": root.resolve()})
+    return Config({**checked, "bundle_root": verbatim(root.resolve())})
 
 
 def _checked(key: str, value: Any, default: Any) -> Any:
@@ -52,6 +49,10 @@ def _checked(key: str, value: Any, default: Any) -> Any:
         return _path(key, value)
     if key == "modalities":
         return _modalities(value)
+    if key == "classes":
+        return list(parse_classes(value))
+    if key == "tune_subjects":
+        return [str(subject) for subject in (value if isinstance(value, list | tuple) else [value])]
     if isinstance(default, bool):
         if str(value).lower() not in ("true", "false"):
             raise InputError(f"`{key}` must be true or false, not {value!r}.")
@@ -66,11 +67,11 @@ def _checked(key: str, value: Any, default: Any) -> Any:
     return list(value) if isinstance(value, tuple) and isinstance(default, list) and key != "rows" else value
 
 
-def _path(key: str, value: Any) -> Path | None:
+def _path(key: str, value: Any) -> str | None:
     if isinstance(value, str):
-        return Path(value.replace("::", "#")).absolute()  # MONAI rewrites every # in a string.
+        value = Path(value.replace("::", "#"))  # MONAI rewrites every # in a string.
     if isinstance(value, Path) or value is None:
-        return value and value.absolute()
+        return verbatim(value.absolute()) if value else None
     raise InputError(f"--{key} was read as {value!r}, which is not a path. Write ./ before the name.")
 
 

@@ -4,51 +4,47 @@ import json
 import shutil
 import uuid
 from collections.abc import Sequence
-from pathlib import Path
 
-from filelock import FileLock, Timeout
 from tqdm import tqdm
 
-from monai_retina import __version__
+from monai_retina.data.partition import make_folds
+from monai_retina.data.seen import guard_seen
+from monai_retina.data.survey import refuse_problems, survey
 from monai_retina.errors import InputError
 from monai_retina.evaluation.folder import Outcome, result_names, write_results
-from monai_retina.files.acquisition import load_acquisition
 from monai_retina.files.manifest import Row
 from monai_retina.files.output import claim_output, write_json
 from monai_retina.files.tables import write_table
 from monai_retina.reports import REPORT_NAME
 from monai_retina.workflows.config import Config
-from monai_retina.workflows.fitting import WEIGHTS_FILE, usable_rows
+from monai_retina.workflows.fitting import usable_rows
 from monai_retina.workflows.folds import FOLDS_FOLDER, Fold, caches, run_fold
+from monai_retina.workflows.identity import data_fingerprint, run_identity
 from monai_retina.workflows.parallel import default_jobs, run_each
 from monai_retina.workflows.prediction import announce
-from monai_retina.workflows.rows import FOLDS_NAME, labelled_rows, make_folds, manifest_rows, refuse_problems
-from monai_retina.workflows.seen import acquisition_hashes, guard_seen
 from monai_retina.workflows.study_log import StudyLog
-from monai_retina.workflows.tracking import Tracker, data_fingerprint, digest, method_name, result_config
+from monai_retina.workflows.tracking import Tracker, method_name
+from monai_retina.workflows.training import FOLDS_NAME, only_run_in
 
 STUDY_FILE = "study.json"
 
 
 def run_study(config: Config) -> int:
-    rows, notes = labelled_rows(manifest_rows(config))
+    rows, notes = config["datalist"].required_rows(), config["datalist"].notes
     refuse_problems([str(row.error(problem)) for row in rows for problem in row.problems])
     tests = make_folds(rows, by=config["by"], folds=config["folds"], seed=config["seed"])
+    config["partition"]  # It refuses tune_subjects that are not the manifest's.
     modalities = usable_rows(rows, config["modalities"])[1]
-    hashes = _survey(config, rows)
+    hashes = survey(config["task"], rows)
     _refuse_shared_images(rows, tests, hashes)
     if config["fine_tune"]:
         notes += guard_seen(config.root, hashes, allow=config["allow_seen"])
-    out, data = config["output_dir"], data_fingerprint(rows)
+    out, data = config.path("output_dir"), data_fingerprint(rows)
     out.mkdir(parents=True, exist_ok=True)
     tracker = Tracker(config)
-    try:
-        lock = FileLock(out / ".lock").acquire(timeout=0)
-    except Timeout as error:
-        raise InputError(f"Another study is running in {out}. Wait for it, or choose another folder.") from error
-    with lock:
+    with only_run_in(out):
         study = _open_study(config, rows, data, tracker)
-        folds = [Fold(study, n, out, _without(rows, test), test) for n, test in enumerate(tests, 1)]
+        folds = [Fold(study, n, out, _without(rows, test), test, hashes) for n, test in enumerate(tests, 1)]
         method = method_name(config, modalities)
         with StudyLog(tracker, config, study, method=method, modalities=modalities, data=data).running() as log:
             complete = (out / REPORT_NAME).is_file() and all(fold.finished for fold in folds)
@@ -57,20 +53,6 @@ def run_study(config: Config) -> int:
                 _write_study(config, rows, folds, method, notes)
             log.finish(folds)
     return announce([outcome for fold in folds for outcome in fold.results()[1]], out)
-
-
-def _survey(config: Config, rows: Sequence[Row]) -> dict[str, set[str]]:
-    """Read every image and label before any training, and return the hashes of each row's images."""
-    hashes, problems = {}, []
-    for row in tqdm(rows, "Checking", disable=None):
-        try:
-            acquisition = load_acquisition(row)
-            config["task"].read_label(acquisition)
-            hashes[row.id] = acquisition_hashes(acquisition)
-        except InputError as error:
-            problems.append(str(row.error(str(error))))
-    refuse_problems(problems)
-    return hashes
 
 
 def _refuse_shared_images(rows: Sequence[Row], tests: Sequence[Sequence[Row]], hashes: dict[str, set[str]]) -> None:
@@ -93,11 +75,7 @@ def _without(rows: Sequence[Row], test: Sequence[Row]) -> list[Row]:
 
 def _open_study(config: Config, rows: Sequence[Row], data: str, tracker: Tracker) -> str:
     """The id of the study in the output folder: the one there, if it is this same study, or else a new one."""
-    out: Path = config["output_dir"]
-    settings = {key: digest(value) for key, value in result_config(config).items() if key != "allow_seen"}
-    identity = {"the data": data, "the version of monai-retina": __version__, **settings}
-    if config["fine_tune"]:
-        identity["the starting weights"] = digest(config.root / WEIGHTS_FILE)
+    out, identity = config.path("output_dir"), run_identity(config, data)
     earlier = json.loads((out / STUDY_FILE).read_text(encoding="utf-8")) if (out / STUDY_FILE).is_file() else None
     if earlier and not config["overwrite"]:
         changed = sorted({key for key, _ in identity.items() ^ earlier["identity"].items()})
@@ -113,7 +91,7 @@ def _open_study(config: Config, rows: Sequence[Row], data: str, tracker: Tracker
     inputs = [config.root, *(path for row in rows for path in row.files)]
     claim_output(out, [*names, FOLDS_FOLDER, STUDY_FILE], overwrite=config["overwrite"], inputs=inputs)
     if earlier:
-        tracker.runs_of(earlier["id"])
+        tracker.runs_of("study", earlier["id"])
     for name in names:
         (out / name).unlink(missing_ok=True)
     shutil.rmtree(out / FOLDS_FOLDER, ignore_errors=True)
@@ -134,7 +112,7 @@ def _run_folds(config: Config, folds: Sequence[Fold], log: StudyLog) -> None:
         for fold in tqdm(finishing, "Folds", len(folds), initial=len(folds) - len(calls), disable=None):
             log.fold(fold)
     except Exception:
-        if not any(fold.finished for fold in folds):  # Nothing to resume, so a corrected command may start at once.
+        if not any(fold.finished for fold in folds):  # Little to resume, so a corrected command may start at once.
             shutil.rmtree(folds[0].out / FOLDS_FOLDER, ignore_errors=True)
             (folds[0].out / STUDY_FILE).unlink()
         raise
@@ -143,7 +121,7 @@ def _run_folds(config: Config, folds: Sequence[Fold], log: StudyLog) -> None:
 
 
 def _write_study(config: Config, rows: Sequence[Row], folds: Sequence[Fold], method: str, notes: list[str]) -> None:
-    out, roles = config["output_dir"], []
+    out, roles = config.path("output_dir"), []
     outcomes: list[Outcome] = []
     for fold in folds:
         record, tested = fold.results()

@@ -1,18 +1,16 @@
 """A study in MLflow: one parent run, and exactly one finished child for each fold."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from statistics import fmean
-from typing import Any
 
 from monai_retina.evaluation.folder import overlay_path, score_rows
 from monai_retina.evaluation.scores import SCORES_NAME
-from monai_retina.evaluation.statistics import study_summary
 from monai_retina.reports import REPORT_NAME
 from monai_retina.workflows.config import Config
 from monai_retina.workflows.folds import Fold
-from monai_retina.workflows.rows import FOLDS_NAME
-from monai_retina.workflows.tracking import Tracker
+from monai_retina.workflows.tracking import Tracker, score_metrics, score_summaries
+from monai_retina.workflows.training import FOLDS_NAME
 
 _OVERLAYS_PER_FOLD = 50
 
@@ -30,7 +28,7 @@ class StudyLog:
         self.method = method
         self.modalities = modalities
         self.data = data
-        runs = tracker.runs_of(study)
+        runs = tracker.runs_of("study", study)
         self.parent = next((run.info.run_id for run in runs if "fold" not in run.data.tags), "")
         self.logged = {run.data.tags.get("fold") for run in runs if run.info.status == "FINISHED"}
 
@@ -49,8 +47,9 @@ class StudyLog:
         with self.tracker.run(f"fold {fold.number}: {subjects[:60]}", tags=tags, started=record.started) as run:
             self._describe(run)
             self.tracker.log_fit(run, record, fold.folder)
+            self.tracker.log_series(run, record.history)
             table = score_rows(self.task, fold.test, outcomes, self.method)
-            means = {name: summary["mean"] for name, summary in self._summaries(table).items()}
+            means = {name: summary["mean"] for name, summary in score_summaries(self.task, table).items()}
             self.tracker.log(run, params={"test_subject": subjects[:5000], "fold": fold.number}, metrics=means)
             self.tracker.log_series(run, [{"image_dice": scores["dice"]} for scores in table])
             self.tracker.log_table(run, table, SCORES_NAME)
@@ -61,26 +60,14 @@ class StudyLog:
         records, tested = zip(*(fold.results() for fold in folds), strict=True)
         outcomes = [outcome for part in tested for outcome in part]
         table = score_rows(self.task, [row for fold in folds for row in fold.test], outcomes, self.method)
-        metrics = {"images": len(outcomes), "failed": sum(outcome.status != "ok" for outcome in outcomes)}
-        unscored = f"unscored_{self.task.amount_column}"
-        metrics[unscored] = sum(scores.get(unscored, 0) for scores in table)
-        summaries = {
-            f"{name}_{key}": value for name, summary in self._summaries(table).items() for key, value in summary.items()
-        }
         shares = {
             f"fusion_share_{name}": fmean(values)
             for name in self.modalities
             if (values := [record.fusion_shares[name] for record in records if name in record.fusion_shares])
         }
-        self.tracker.log(self.parent, metrics=metrics | summaries | shares)
-        self.tracker.log_files(self.parent, [folds[0].out / name for name in (SCORES_NAME, FOLDS_NAME, REPORT_NAME)])
+        self.tracker.log(self.parent, metrics=score_metrics(self.task, outcomes, table) | shares)
+        self.tracker.log_table(self.parent, table, SCORES_NAME)  # The folder's holds the manifest's own columns too.
+        self.tracker.log_files(self.parent, [folds[0].out / name for name in (FOLDS_NAME, REPORT_NAME)])
 
     def _describe(self, run: str) -> None:
         self.tracker.describe(run, self.config, method=self.method, modalities=self.modalities, data=self.data)
-
-    def _summaries(self, table: Sequence[Mapping[str, Any]]) -> dict[str, dict[str, float]]:
-        subjects = [scores["subject"] for scores in table]
-        return {
-            name: study_summary([scores[name] for scores in table], subjects, bounds=(0, 1))
-            for name in self.task.score_columns
-        }

@@ -3,20 +3,22 @@
 import shutil
 import tempfile
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from monai_retina import __version__
+from monai_retina.data.seen import SEEN_FILE, seen_hashes
 from monai_retina.errors import InputError
 from monai_retina.files.output import claim_output, write_json, write_text
-from monai_retina.workflows.config import MODEL_KEYS, RUN_KEYS, Config, needed_keys, read_config
-from monai_retina.workflows.fitting import WEIGHTS_FILE, Fit
+from monai_retina.networks.weights import WEIGHTS_FILE
+from monai_retina.transforms.samples import channel_counts
+from monai_retina.workflows.bundle_files import read_configs, read_metadata
+from monai_retina.workflows.config import MODEL_KEYS, RUN_KEYS, Config, needed_keys
+from monai_retina.workflows.fitting import TrainingRecord
 from monai_retina.workflows.model_card import model_card
-from monai_retina.workflows.seen import SEEN_FILE
-from monai_retina.workflows.settings import FORMAT_VERSION
 
 BUNDLE_NAMES = ("LICENSE", "docs", "configs", "models")
 _NOT_KEPT = RUN_KEYS | {"fine_tune", "tune_subjects", "method"}
@@ -31,8 +33,13 @@ def claim_bundle(out: Path, names: Sequence[str], *, overwrite: bool, inputs: Se
     claim_output(out, names, overwrite=overwrite, inputs=inputs)
 
 
-def write_bundle(out: Path, config: Config, fit: Fit, weights: dict[str, Any], hashes: set[str]) -> None:
-    """Build the bundle aside, and move it in once it is whole."""
+def write_bundle(
+    out: Path, config: Config, fit: TrainingRecord, weights: dict[str, Any], hashes: Mapping[str, set[str]]
+) -> None:
+    """Build the bundle aside, and move it in once it is whole. `hashes` are those of the rows' images, by id."""
+    seen = {image for row_id in fit.roles for image in hashes[row_id]}
+    if config["fine_tune"]:
+        seen |= seen_hashes(config.root)
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".partial", dir=out) as folder:
         stage = Path(folder)
@@ -48,7 +55,7 @@ def write_bundle(out: Path, config: Config, fit: Fit, weights: dict[str, Any], h
         shutil.copyfile(config.root / "LICENSE", stage / "LICENSE")
         with (stage / WEIGHTS_FILE).open("wb") as file:
             torch.save(weights, file)
-        write_json(stage / SEEN_FILE, sorted(hashes))
+        write_json(stage / SEEN_FILE, sorted(seen))
         swap_in(stage, out, BUNDLE_NAMES)
 
 
@@ -62,55 +69,64 @@ def swap_in(stage: Path, out: Path, names: Sequence[str]) -> None:
 
 
 def kept_configs(config: Config) -> dict[str, dict[str, Any]]:
-    """The bundle's train.json and inference.json, with the settings of this config and nothing of this machine.
+    """The bundle's configs, with the settings of this one and nothing of this machine.
 
-    Both take the model. Only the file that the config came from takes its thresholds and its other settings, so
-    train.json's thresholds stay untuned.
+    Both train.json and inference.json take the model. Only the file that the config came from takes its thresholds
+    and its other settings, so train.json's thresholds stay untuned.
     """
-    files = {name: read_config(config.root, name) for name in ("train", "inference")}
-    own = "train" if "trainer" in config.raw else "inference"
-    model = needed_keys(config.raw, MODEL_KEYS)
-    for name, file in files.items():
-        kept = model | {"imports"} | (needed_keys(config.raw, file) if name == own else set())
-        if name == "train" != own:
-            kept -= set(file["tuning_grid"])
-        stale = needed_keys(file, MODEL_KEYS) - model - RUN_KEYS if name == "inference" else set()
-        merged = file | {key: value for key, value in config.raw.items() if key in kept - _NOT_KEPT}
-        files[name] = {key: value for key, value in merged.items() if key not in stale}
-    return files
+    files, settings = read_configs(config.root), config.shaping()
+    train, inference = files["train"], files["inference"]
+    model = needed_keys(settings, MODEL_KEYS) | {"imports"}
+
+    def merged(file: dict[str, Any], keys: set[str]) -> dict[str, Any]:
+        return file | {key: value for key, value in settings.items() if key in keys - _NOT_KEPT}
+
+    if "train" in settings:
+        train, inference = merged(train, model | needed_keys(settings, train)), merged(inference, model)
+    else:
+        train = merged(train, model - train["tuning_grid"].keys())
+        inference = merged(inference, model | needed_keys(settings, inference))
+    stale = needed_keys(files["inference"], MODEL_KEYS) - needed_keys(inference, ["evaluator", *MODEL_KEYS])
+    return files | {"train": train, "inference": {key: inference[key] for key in inference if key not in stale}}
 
 
-def _write_configs(folder: Path, config: Config, fit: Fit) -> None:
+def _write_configs(folder: Path, config: Config, fit: TrainingRecord) -> None:
     files = kept_configs(config)
-    write_json(folder / "train.json", files["train"])
-    write_json(folder / "inference.json", files["inference"] | fit.thresholds)
-    for name in ("evaluate.json", "cross_validate.json", "logging.conf"):
-        shutil.copyfile(config.root / "configs" / name, folder / name)
+    files["inference"] |= fit.thresholds
+    for name, content in files.items():
+        write_json(folder / f"{name}.json", content)
+    shutil.copyfile(config.root / "configs" / "logging.conf", folder / "logging.conf")
 
 
-def describe_inputs(metadata: dict[str, Any], config: Config) -> None:
-    """Make metadata state the channels that this config reads."""
-    counts = config.raw.get("channels", {})
-    channels = [name for name in config["modalities"] for _ in range(counts.get(name, 1))]
-    metadata["network_data_format"]["inputs"]["image"] |= {
-        "modality": " + ".join(config["modalities"]),
-        "num_channels": len(channels),
-        "channel_def": {str(index): name for index, name in enumerate(channels)},
-    }
+def describe_channels(metadata: dict[str, Any], config: Config) -> None:
+    """Make metadata state the channels that this config reads and gives."""
+    modalities, formats = config["modalities"], metadata["network_data_format"]
+    counts = channel_counts(modalities, config.raw.get("channels"))
+    inputs = [name for name, count in zip(modalities, counts, strict=True) for _ in range(count)]
+    formats["inputs"]["image"] |= {"modality": " + ".join(modalities), **_channels(inputs)}
+    if classes := config.raw.get("classes"):
+        formats["outputs"]["pred"] |= _channels(classes)
+        metadata["label_classes"] = ", ".join(f"{number}: {name}" for number, name in enumerate(classes, 1))
+        metadata["pred_classes"] = f"One channel of logits for each of {', '.join(classes)}"
 
 
-def _metadata(config: Config, fit: Fit) -> dict[str, Any]:
-    metadata, roles = read_config(config.root, "metadata"), Counter(fit.roles.values())
+def _channels(names: Sequence[str]) -> dict[str, Any]:
+    return {"num_channels": len(names), "channel_def": {str(index): name for index, name in enumerate(names)}}
+
+
+def _metadata(config: Config, fit: TrainingRecord) -> dict[str, Any]:
+    metadata, roles = read_metadata(config.root), Counter(fit.roles.values())
     parent = f"{metadata['name']} {metadata['version']}"
     origin = f"Fine-tuned from {parent}" if config["fine_tune"] else "Trained from scratch"
-    describe_inputs(metadata, config.replace(modalities=fit.modalities))
+    describe_channels(metadata, config.replace(modalities=fit.modalities))
     metadata.pop("eval_metrics", None)
     return metadata | {
         "version": "1.0.0",
+        "authors": "The bundle's author",
+        "copyright": "Copyright the bundle's author",
         "changelog": {"1.0.0": origin},
         "description": f"{origin}, on {' + '.join(fit.modalities)} images.",
         "data_source": f"{roles['train']} training and {roles['tune']} tuning images of the bundle's author",
-        "monai_retina_format": FORMAT_VERSION,
         "training": {
             "monai_retina_version": __version__,
             "fine_tuned_from": parent if config["fine_tune"] else "",

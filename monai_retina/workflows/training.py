@@ -1,8 +1,12 @@
 """Training one bundle on a whole manifest."""
 
-import time
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
+from monai_retina.data.survey import survey
+from monai_retina.errors import InputError
 from monai_retina.files.tables import write_table
 from monai_retina.reports import (
     REPORT_NAME,
@@ -18,50 +22,69 @@ from monai_retina.reports import (
     write_report,
 )
 from monai_retina.workflows.config import Config
-from monai_retina.workflows.fitting import Fit, fit
-from monai_retina.workflows.rows import FOLDS_NAME, labelled_rows, manifest_rows
-from monai_retina.workflows.tracking import Tracker, data_fingerprint, method_name
+from monai_retina.workflows.fitting import TrainingRecord, fit, usable_rows
+from monai_retina.workflows.identity import data_fingerprint, digest, run_identity
+from monai_retina.workflows.tracking import Tracker, method_name
 from monai_retina.workflows.trained_bundle import BUNDLE_NAMES, claim_bundle, write_bundle
+
+FOLDS_NAME = "folds.csv"
+CHECKPOINTS_FOLDER = "checkpoints"
 
 
 def run_training(config: Config) -> int:
-    rows, notes = labelled_rows(manifest_rows(config))
-    out = config["output_dir"]
+    rows, out = config["datalist"].required_rows(), config.path("output_dir")
     inputs = [config.root / "configs", *(path for row in rows for path in row.files)]
     claim_bundle(out, [*BUNDLE_NAMES, REPORT_NAME, FOLDS_NAME], overwrite=config["overwrite"], inputs=inputs)
-    tracker = Tracker(config)
-    record, weights, hashes = fit(config, rows, log_folder(out), {})
-    record.notes[:0] = notes
-    write_bundle(out, config, record, weights, hashes)
-    write_table(out / FOLDS_NAME, ({"fold": 1, "id": key, "role": role} for key, role in record.roles.items()))
-    _write_report(out, config, record)
-    for line in [*record.notes, *(f"{key} = {value}" for key, value in record.thresholds.items())]:
-        print(line)
-    print(f"The trained bundle is {out}")
-    name = method_name(config, record.modalities)
-    with tracker.run(f"train {name}", started=record.started) as run:
-        tracker.describe(run, config, method=name, modalities=record.modalities, data=data_fingerprint(rows))
-        tracker.log_fit(run, record, out)
+    usable, modalities, _ = usable_rows(rows, config["modalities"])
+    hashes = survey(config["task"], usable, progress=config["progress"])
+    data, method = data_fingerprint(usable), method_name(config, modalities)
+    # A checkpoint bears its training's name, so another training neither resumes it nor destroys it.
+    checkpoint = out / CHECKPOINTS_FOLDER / f"{digest(run_identity(config, data))}.pt"
+    tracker, tags = Tracker(config), {"training": digest([str(out), checkpoint.stem])}
+    with only_run_in(out):
+        tracker.runs_of("training", tags["training"])
+        with tracker.run(f"train {method}", tags=tags) as run:
+            tracker.describe(run, config, method=method, modalities=modalities, data=data)
+            listeners = [lambda epoch, values: tracker.log_series(run, [values], epoch)]
+            record, weights = fit(config, rows, out, checkpoint=checkpoint, listeners=listeners)
+            record.notes[:0] = config["datalist"].notes
+            write_bundle(out, config, record, weights, hashes)
+            write_table(out / FOLDS_NAME, ({"fold": 1, "id": key, "role": role} for key, role in record.roles.items()))
+            _write_report(out, config, record)
+            remove_checkpoint(checkpoint)
+            for line in [*record.notes, *(f"{key} = {value}" for key, value in record.thresholds.items())]:
+                print(line)
+            print(f"The trained bundle is {out}")
+            tracker.log_fit(run, record, out)
     return 0
 
 
-def log_folder(out: Path) -> Path:
-    """TensorBoard's folder. Each attempt has its own, so that curves never mix."""
-    return out / "logs" / time.strftime("%Y%m%d-%H%M%S")
+def only_run_in(out: Path) -> AbstractContextManager:
+    """A lock on an output folder, which passes on from a dead process."""
+    try:
+        return FileLock(out / ".lock").acquire(timeout=0)
+    except Timeout as error:
+        raise InputError(f"Another run is writing to {out}. Wait for it, or choose another folder.") from error
 
 
-def _write_report(out: Path, config: Config, record: Fit) -> None:
+def remove_checkpoint(path: Path) -> None:
+    path.unlink(missing_ok=True)
+    with suppress(OSError):  # It may hold another training's.
+        path.parent.rmdir()
+
+
+def _write_report(out: Path, config: Config, record: TrainingRecord) -> None:
     roles = list(record.roles.values())
     headlines = [Headline("Training images", roles.count("train")), Headline("Tuning images", roles.count("tune"))]
     if record.tune_dice is not None:
-        headlines.append(Headline("Dice on tuning images", record.tune_dice, "optimistic: they chose the thresholds"))
+        remark = "optimistic: they chose the thresholds" if record.thresholds else "held out of training"
+        headlines.append(Headline("Dice on tuning images", record.tune_dice, remark))
     headlines += [Headline(f"Fusion share, {name}", f"{share:.1%}") for name, share in record.fusion_shares.items()]
     curves = []
     for name in dict.fromkeys(name for epoch in record.history for name in epoch):
         figure, axes = new_plot()
-        axes.plot(
-            *zip(*((n, epoch[name]) for n, epoch in enumerate(record.history, 1) if name in epoch), strict=True), "o-"
-        )
+        curve = {number: epoch[name] for number, epoch in enumerate(record.history, 1) if name in epoch}
+        axes.plot(list(curve), list(curve.values()), "o-")
         axes.set(xlabel="Epoch", ylabel=name.replace("_", " ").capitalize())
         curves.append(embed_plot(figure, axes.get_ylabel()))
     settings = Settings({**config.settings(), "modalities": record.modalities, **record.thresholds})
