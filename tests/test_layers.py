@@ -1,37 +1,65 @@
 import ast
+from collections import Counter
 
 import pytest
 
 from monai_retina.shipped import PACKAGE
 
-LEVELS = {
-    "torch": 2,
-    "monai": 2,
-    "ignite": 2,
-    "parts": 2,
-    "mlflow": 3,
-    "workflows": 3,
-    "cli": 4,
-    "api": 4,
-    "__main__": 4,
-}
+# Each package imports only from those on earlier lines. A library stands before the first that may use it.
+ORDER = [
+    "__init__ errors ratios",
+    "shipped modalities",
+    "files",
+    "alignment reports",
+    "evaluation",
+    "cones lesions",
+    "jobs",
+    "torch monai ignite",
+    "data precision",
+    "transforms networks",
+    "losses inferers optimizers",
+    "engines handlers",
+    "mlflow",
+    "workflows",
+    "api cli",
+    "__main__",
+]
+LEVELS = {name: level for level, line in enumerate(ORDER) for name in line.split()}
 SOURCES = sorted(PACKAGE.rglob("*.py"))
 
 
+def package_of(source):
+    return source.relative_to(PACKAGE).parts[0].removesuffix(".py")
+
+
+def nodes(source, kind):
+    return [node for node in ast.walk(ast.parse(source.read_text(encoding="utf-8"))) if isinstance(node, kind)]
+
+
 def imported(source):
-    for node in ast.walk(ast.parse(source.read_text(encoding="utf-8"))):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-            yield from ((prefix + alias.name).removeprefix("monai_retina.") for alias in node.names)
+    for node in nodes(source, ast.Import | ast.ImportFrom):
+        prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+        yield from ((prefix + alias.name).removeprefix("monai_retina.").split(".")[0] for alias in node.names)
 
 
-def test_each_layer_imports_only_from_those_above():
+def test_imports_run_one_way_in_every_package():
     for source in SOURCES:
-        own = source.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        for top in {name.split(".")[0] for name in imported(source)}:
-            assert LEVELS.get(top, 1) <= LEVELS.get(own, 1), f"{source} imports {top}"
-            assert {own, top} != {"cones", "lesions"}, f"{source} imports {top}"
-            assert own != "workflows" or top not in ("cones", "lesions"), f"{source} imports {top}"
+        own = package_of(source)
+        for other in set(imported(source)) & LEVELS.keys() - {own}:
+            assert LEVELS[other] < LEVELS[own], f"{source} imports {other}"
+
+
+def test_generic_code_names_no_job():
+    words = {"cones", "lesions", "fdr", "area_mm2", "area_px", "tn_px", "manual_lesions"}
+    for source in SOURCES:
+        if package_of(source) in ("evaluation", "handlers", "engines", "workflows"):
+            assert not {"cones", "lesions", "jobs"} & set(imported(source)), source
+            assert not words & {node.value for node in nodes(source, ast.Constant)}, source
+
+
+def test_a_class_name_has_one_meaning():
+    uses = Counter(node.name for source in SOURCES for node in nodes(source, ast.ClassDef) if node.name[0] != "_")
+    assert [name for name, count in uses.items() if count > 1] == []
 
 
 @pytest.mark.parametrize("command", ["measure", "compare"])

@@ -144,7 +144,7 @@ def _run_epochs(config: Config, out: Path, checkpoint: Path, listeners: Sequence
 
         curves = LearningCurves(validator)
         schedulers = [handler.lr_scheduler for handler in handlers if hasattr(handler, "lr_scheduler")]
-        stateful = [handler for handler in handlers if hasattr(handler, "load_state_dict")]
+        stateful = [handler for handler in handlers if hasattr(handler, "state_dict")]
         resumption = Resumption(checkpoint, [config["network"], trainer.optimizer, *schedulers, *stateful, curves])
         for handler in (IgnoreUnlabelled(), curves, resumption):
             handler.attach(trainer)

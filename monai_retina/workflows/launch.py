@@ -14,7 +14,7 @@ from monai_retina.errors import InputError, exit_status, explain
 from monai_retina.files.output import write_json
 from monai_retina.shipped import find_bundle, find_overlay
 from monai_retina.workflows.bundle_files import FORMAT_VERSION, read_configs, stored_format
-from monai_retina.workflows.config import Config
+from monai_retina.workflows.config import Config, verbatim
 from monai_retina.workflows.prediction import run_prediction
 from monai_retina.workflows.settings import checked_config
 from monai_retina.workflows.stopping import stoppable
@@ -78,7 +78,7 @@ def _open_workflow(
         try:
             workflow = ConfigWorkflow(files, str(root / "configs" / "metadata.json"), False, workflow_type=None)
             workflow.config_root_path = root / "configs"
-            workflow.parser.update(dict(overrides))
+            workflow.parser.update({"bundle_root": verbatim(root), **overrides})
             workflow.initialize()
         except (KeyError, IndexError, ValueError) as error:
             message = f"An overlay or a setting does not fit the bundle {root.name}. {explain(error)}"

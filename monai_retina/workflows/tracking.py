@@ -95,7 +95,7 @@ class Tracker:
         try:
             yield run
             status = "FINISHED"
-        except Exception:
+        except (Exception, SystemExit):
             status = "FAILED"
             raise
         finally:

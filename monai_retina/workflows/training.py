@@ -1,6 +1,7 @@
 """Training one bundle on a whole manifest."""
 
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -59,12 +60,19 @@ def run_training(config: Config) -> int:
     return 0
 
 
-def only_run_in(out: Path) -> AbstractContextManager:
+@contextmanager
+def only_run_in(out: Path) -> Iterator[None]:
     """A lock on an output folder, which passes on from a dead process."""
     try:
-        return FileLock(out / ".lock").acquire(timeout=0)
+        lock = FileLock(out / ".lock").acquire(timeout=0)
     except Timeout as error:
         raise InputError(f"Another run is writing to {out}. Wait for it, or choose another folder.") from error
+    try:
+        with lock:
+            yield
+    finally:
+        with suppress(OSError):
+            (out / ".lock").unlink()
 
 
 def remove_checkpoint(path: Path) -> None:

@@ -11,7 +11,7 @@ import torch
 
 from benchmarks import commands, inference, scaling, training
 from benchmarks.timing import Bench
-from monai_retina.parts.device import fast_dtype
+from monai_retina.precision import fast_dtype
 
 PARTS = {
     "cones": inference.cones,

@@ -13,9 +13,9 @@ from monai_retina.cones.task import Cones
 from monai_retina.evaluation.task import Prediction
 from monai_retina.files.acquisition import load_acquisition
 from monai_retina.files.manifest import read_manifest, write_manifest
-from monai_retina.parts import CaseCache
 from monai_retina.shipped import BUNDLES
-from monai_retina.workflows.config import Config, read_config
+from monai_retina.workflows.bundle_files import read_configs
+from monai_retina.workflows.config import Config, verbatim
 
 PEER_SECONDS = 240
 
@@ -57,13 +57,12 @@ def race(bench: Bench) -> Lines:
 def batches(bench: Bench) -> Lines:
     """How much of a training step goes into making its batch."""
     images = bench.made_by("simulate", "cones")
-    raw = read_config(BUNDLES / "cone_detection", "train")
-    config = Config(raw).replace(
-        train_rows=tuple(read_manifest(images / "manifest.csv")), epochs=1, log_dir=bench.fresh(), progress=False
+    root = BUNDLES / "cone_detection"
+    config = Config(read_configs(root)["train"]).replace(
+        bundle_root=verbatim(root), manifest=images / "manifest.csv", tune_share=0, epochs=1, progress=False
     )
-    config = config.replace(train_cases=raw["train_cases"] | {"cache": CaseCache()})
-    (making,) = interleaved(lambda: list(config["batches"]), rounds=1)
-    trainer, start = config["trainer"], time.perf_counter()
+    (making,) = interleaved(lambda: list(config["train#dataloader"]), rounds=1)
+    trainer, start = config["train#trainer"], time.perf_counter()
     trainer.run()
     whole, steps = time.perf_counter() - start, config["steps_per_epoch"]
     yield "Making one batch of pairs", show(making / steps), f"{making / whole:.0%} of a step of {show(whole / steps)}"

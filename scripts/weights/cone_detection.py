@@ -21,12 +21,12 @@ from tqdm import tqdm
 from monai_retina.cli.simulate_cones import pair_row, write_pair
 from monai_retina.cones.simulator import SimulatedPair
 from monai_retina.cones.task import Cones
+from monai_retina.data.seen import SEEN_FILE
 from monai_retina.files.acquisition import load_acquisition
 from monai_retina.files.manifest import read_manifest, write_manifest
+from monai_retina.networks.weights import WEIGHTS_FILE
 from monai_retina.shipped import find_bundle
-from monai_retina.workflows.fitting import WEIGHTS_FILE
 from monai_retina.workflows.launch import run_bundle
-from monai_retina.workflows.seen import SEEN_FILE
 
 OVERLAY = Path(__file__).with_suffix(".json")
 SEED = 0

@@ -3,9 +3,13 @@ import json
 import pytest
 
 from monai_retina.shipped import BUNDLES, OVERLAYS
-from monai_retina.workflows.config import MODEL_KEYS, needed_keys, read_config
+from monai_retina.workflows.config import MODEL_KEYS, needed_keys
 
 ROOTS = sorted(BUNDLES.iterdir())
+
+
+def read_config(root, name):
+    return json.loads((root / "configs" / f"{name}.json").read_text())
 
 
 @pytest.mark.parametrize("root", ROOTS, ids=lambda root: root.name)

@@ -1,10 +1,13 @@
 import json
 import shutil
+import sys
 
 import pytest
 import torch
 from mlflow import MlflowClient
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from monai_retina.files.manifest import read_manifest
 
 
 def config(bundle, name):
@@ -30,7 +33,7 @@ def test_the_bundle_keeps_its_settings_and_no_path(trained, read_csv, cone_manif
     assert config(trained, "train")["epochs"] == 2
     assert config(trained, "inference")["peak_threshold"] in (0.1, 0.2, 0.3)
     assert config(trained, "train")["peak_threshold"] == 0.35
-    assert config(trained, "metadata")["monai_retina_format"] == 1
+    assert config(trained, "metadata")["monai_retina_format"] == 2
     assert not any(cone_manifest.parent.name in path.read_text() for path in (trained / "configs").iterdir())
     tuned = {row["id"][:5] for row in read_csv(trained / "folds.csv") if row["role"] == "tune"}
     learned = {row["id"][:5] for row in read_csv(trained / "folds.csv") if row["role"] == "train"}
@@ -89,8 +92,8 @@ def test_scoring_on_learned_images_is_refused_but_predicting_is_not(cli, trained
 
 def test_a_newer_format_is_refused(cli, trained, cone_manifest, tmp_path):
     bundle = shutil.copytree(trained, tmp_path / "newer")
-    (bundle / "configs/metadata.json").write_text(json.dumps(config(bundle, "metadata") | {"monai_retina_format": 2}))
-    assert "format 2" in cli("predict", bundle, cone_manifest, "--out", tmp_path / "out").err
+    (bundle / "configs/metadata.json").write_text(json.dumps(config(bundle, "metadata") | {"monai_retina_format": 3}))
+    assert "format 3" in cli("predict", bundle, cone_manifest, "--out", tmp_path / "out").err
 
 
 @pytest.mark.parametrize("command", ["train", "export"])
@@ -106,3 +109,64 @@ def test_overwrite_never_takes_a_folder_that_is_not_a_bundles(cli, trained, cone
 def test_a_studys_setting_is_refused_in_plain_training(cli, cone_manifest, tmp_path):
     result = cli("train", "cone_detection", cone_manifest, "--out", tmp_path, "--set", "folds=2")
     assert "It belongs to cross_validate.json" in result.err
+
+
+@pytest.mark.parametrize("bundle", ["lesion_network", "lesion_forest"])
+def test_tune_subjects_are_held_out_though_nothing_is_tuned(cli, read_csv, bundle, tmp_path):
+    assert (
+        cli("simulate", "lesions", "--subjects", 2, "--size", 256, "--kind", "geographic", "--out", tmp_path).status
+        == 0
+    )
+    brief = ["--set", "epochs=1", "--set", "steps_per_epoch=2"] if bundle == "lesion_network" else []
+    command = ["train", bundle, tmp_path / "manifest.csv", *brief, "--set", "tune_subjects=sim02", "--out"]
+    assert cli(*command, tmp_path / "a").status == 0
+    assert [row["role"] for row in read_csv(tmp_path / "a/folds.csv")] == ["train", "tune"]
+    assert 0 <= config(tmp_path / "a", "metadata")["training"]["tune_dice"] <= 1
+    shutil.copyfile(tmp_path / "sim01_ir_label.png", tmp_path / "sim02_ir_label.png")
+    assert cli(*command, tmp_path / "b").status == 0
+    assert torch.equal(weights(tmp_path / "a"), weights(tmp_path / "b"))
+
+
+def test_a_new_modality_of_any_name_trains_logs_and_keeps_its_facts(
+    cli, read_csv, edit_manifest, cone_manifest, brief, tmp_path
+):
+    name = "disc, left (OD) 1.5"
+    manifest = edit_manifest(cone_manifest, "odd.csv", lambda rows: [{name: r.pop("confocal"), **r} for r in rows])
+    overlay = {
+        "modalities": [name, "split"],
+        "branch_sources": {name: "confocal"},
+        "modality_facts": {name: {"like": "confocal"}},
+    }
+    (tmp_path / "odd.json").write_text(json.dumps(overlay))
+    options = ["--config", tmp_path / "odd.json", "--fine-tune", "--experiment", "odd", *brief]
+    result = cli("train", "cone_detection", manifest, *options, "--out", tmp_path / "mine")
+    assert (result.status, "afresh" in result.out) == (0, False)
+    client = MlflowClient()
+    (run,) = client.search_runs([client.get_experiment_by_name("odd").experiment_id])
+    assert run.info.status == "FINISHED"
+    assert sum(value for key, value in run.data.metrics.items() if key.startswith("fusion")) == pytest.approx(1)
+
+    coarse = edit_manifest(
+        manifest,
+        "coarse.csv",
+        lambda rows: [r | {"split": "", "um_per_px": 5.5 if n else 0.5} for n, r in enumerate(rows[:2])],
+    )
+    assert cli("predict", tmp_path / "mine", coarse, "--out", tmp_path / "out").status == 1
+    assert "which have 0.05 to 5" in read_csv(tmp_path / "out/summary.csv")[1]["message"]
+    assert read_manifest(tmp_path / "out/manifest.csv")[0].modality(name.lower()).adaptive
+
+
+def test_the_store_stays_in_an_oddly_named_folder_and_follows_its_renaming(
+    cli, python, cone_manifest, brief, tmp_path, monkeypatch
+):
+    monkeypatch.delenv("MLFLOW_TRACKING_URI")
+    first, second = tmp_path / ("a%20b" if sys.platform == "win32" else "a%20b?c"), tmp_path / "renamed"
+    first.mkdir()
+    command = ["train", "cone_detection", cone_manifest, *brief, "--out"]
+    assert python("-m", "monai_retina", *command, "one", cwd=first).returncode == 0
+    monkeypatch.chdir(first.rename(second))
+    assert cli(*command, "two").status == 0
+    assert [path.name for path in tmp_path.iterdir()] == ["renamed"]
+    client = MlflowClient(f"sqlite:///{second / 'mlflow.db'}")
+    runs = client.search_runs([client.get_experiment_by_name("cones").experiment_id])
+    assert [len(client.list_artifacts(run.info.run_id)) for run in runs] == [2, 2]

@@ -3,8 +3,9 @@ import pytest
 import torch
 from sklearn.ensemble import RandomForestClassifier
 
+from monai_retina.engines import ForestTrainer
 from monai_retina.errors import InputError
-from monai_retina.parts.forest import Forest, ForestTrainer
+from monai_retina.networks import Forest
 
 IMAGE = torch.randint(0, 256, (1, 3, 40, 50), generator=torch.Generator().manual_seed(0))
 
@@ -53,9 +54,9 @@ def test_other_modalities_other_features_and_no_training_are_refused(state):
 
 
 def case(lesion_rows):
-    """Each pixel's one feature is its row. Rows from 80 are outside the field, and rows from 70 unlabelled."""
+    """Each pixel's one feature is its row. Rows from 70 are unlabelled."""
     rows = np.indices((100, 10))[:1]
-    return {"image": rows, "truth": np.where(rows // 10 == 7, -1, rows < lesion_rows), "valid": rows[0] < 80}
+    return {"image": rows, "label": rows < lesion_rows, "mask": rows < 70}
 
 
 def test_sampling_takes_a_tenth_of_the_lesion_and_as_much_else_from_every_eye():

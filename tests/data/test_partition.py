@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from monai_retina.data.partition import make_folds, tuning_rows
 from monai_retina.errors import InputError
 from monai_retina.files.manifest import Row
-from monai_retina.workflows.rows import make_folds, tuning_rows
 
 
 def cohort(sizes, modality=lambda subject: "split"):

@@ -2,9 +2,10 @@ import pytest
 import torch
 
 from monai_retina.errors import InputError
-from monai_retina.parts import ConvMuon, LateFusionNet, MaskedLoss, TiledInferer, load_weights
-from monai_retina.parts.patch_cnn import PatchInferer, PatchNet
-from monai_retina.parts.weights import fusion_shares, start_from
+from monai_retina.inferers import PixelPatchInferer, TiledInferer
+from monai_retina.networks import LateFusionNet, PatchNet, load_weights, starting_network
+from monai_retina.networks.weights import fresh_layers, fusion_shares
+from monai_retina.optimizers import ConvMuon
 
 CPU = torch.device("cpu")
 
@@ -38,14 +39,10 @@ def test_samples_of_a_mixed_batch_do_not_affect_each_other(network):
 
 @pytest.mark.parametrize("widths", [(8, 8), (8, 8, 16), (8, 8, 8, 8)])
 def test_tiles_give_the_whole_image(widths):
-    network, image = LateFusionNet(["a", "b"], widths), torch.randn(1, 2, 301, 419)
-    torch.testing.assert_close(TiledInferer(100, "float32")(image, network), network(image), atol=1e-5, rtol=0)
-
-
-def test_ignored_pixels_add_no_loss():
-    target = torch.tensor([1.0, 0.0, -1.0])
-    losses = [MaskedLoss(1.0)(torch.tensor([2.0, -1.0, logit]), target) for logit in (-9.0, 9.0)]
-    assert losses[0] == losses[1] > 0
+    network, image = LateFusionNet(["a", "b"], widths, out_channels=2), torch.randn(1, 2, 301, 419)
+    torch.testing.assert_close(
+        TiledInferer(100, precision="float32")(image, network), network(image), atol=1e-5, rtol=0
+    )
 
 
 def test_the_optimiser_fits_a_threshold(network):
@@ -53,7 +50,7 @@ def test_the_optimiser_fits_a_threshold(network):
     optimizer = ConvMuon(network.parameters(), lr=0.02)
     for _ in range(60):
         optimizer.zero_grad()
-        loss = MaskedLoss()(network(image), (image[:, :1] > 0).float())
+        loss = torch.nn.BCEWithLogitsLoss()(network(image), (image[:, :1] > 0).float())
         loss.backward()
         optimizer.step()
     assert loss < 0.1
@@ -80,9 +77,16 @@ def test_truncated_weights_are_refused(network, weights):
 
 def test_fine_tuning_maps_branches_by_name_and_lists_fresh_layers(network, weights):
     new = LateFusionNet(["color", "ir"], (8, 8, 16), channels={"color": 3})
-    assert start_from(new, weights, {"color": "af"}) == ["branches.color.stem"]
+    starting_network(new, CPU, weights, fine_tune=True, branch_sources={"color": "af"})
+    assert fresh_layers(new, weights, {"color": "af"}) == ["branches.color.stem"]
     assert torch.equal(new.branches["color"].fusion.weight, network.branches["af"].fusion.weight)
     assert torch.equal(new.branches["ir"].stem.weight, network.branches["ir"].stem.weight)
+
+
+def test_each_of_several_classes_starts_as_the_stored_one(network, weights):
+    new = starting_network(LateFusionNet(["ir", "af"], (8, 8, 16), out_channels=3), CPU, weights, fine_tune=True)
+    image = torch.randn(1, 2, 24, 40)
+    torch.testing.assert_close(new(image), network(image).expand(1, 3, 24, 40))
 
 
 def test_fusion_shares_follow_the_weights():
@@ -94,5 +98,5 @@ def test_fusion_shares_follow_the_weights():
 def test_the_patch_map_holds_each_pixels_own_patch():
     network, image = PatchNet(["split"]).eval(), torch.randn(1, 1, 35, 38)
     with torch.no_grad():
-        logits = PatchInferer(precision="float32")(image, network)
+        logits = PixelPatchInferer(precision="float32")(image, network)
         torch.testing.assert_close(logits[0, 0, 17, 20], network(image[:, :, 1:34, 4:37]).squeeze())
