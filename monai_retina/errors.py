@@ -18,10 +18,18 @@ def caused_by(error: BaseException, *kinds: type[BaseException]) -> bool:
     return any(isinstance(cause, kinds) for cause in causes(error))
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    """OpenCV and Qhull report it as errors of their own."""
+    foreign = (cause for cause in causes(error) if not isinstance(cause, InputError))
+    return any(isinstance(cause, MemoryError) or "insufficient memory" in str(cause).lower() for cause in foreign)
+
+
 def explain(error: BaseException) -> str:
     """The message of the user's mistake behind an exception, or else the name and message of its root."""
     chain = causes(error)
     mistake = next((cause for cause in chain if isinstance(cause, InputError)), None)
+    if not mistake and is_out_of_memory(error):
+        return "There is not enough memory. Free some, or cut the largest images or tables into parts."
     return str(mistake) if mistake else f"{type(chain[-1]).__name__}: {chain[-1]}"
 
 
@@ -36,7 +44,7 @@ def exit_status(work: Callable[[], int], *, traceback: bool = False) -> int:
         if traceback:
             print_exception(error)
         print(f"Error: {explain(error)}", file=sys.stderr)
-        if not traceback and not caused_by(error, InputError, OSError):
+        if not traceback and not caused_by(error, InputError, OSError) and not is_out_of_memory(error):
             print(_where(error), file=sys.stderr)
         return 2
 

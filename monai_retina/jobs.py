@@ -9,6 +9,7 @@ from monai_retina.cones.task import Cones
 from monai_retina.errors import InputError
 from monai_retina.evaluation.inspector import Inspector
 from monai_retina.evaluation.task import Task
+from monai_retina.files.manifest import Row
 from monai_retina.lesions.inspector import LesionInspector
 from monai_retina.lesions.task import Lesions
 
@@ -18,11 +19,16 @@ def task_for_label(path: Path) -> Task:
     return Cones() if Cones().is_label(path) else Lesions()
 
 
-def inspector_for_labels(labels: Sequence[Path], min_lesion_mm2: float) -> Inspector:
+def inspector_for_rows(rows: Sequence[Row], min_lesion_mm2: float) -> Inspector:
     """That of most labels. A label of the other kind then fails by itself."""
-    kinds = Counter(task_for_label(label).name for label in labels)
+    kinds = Counter(Cones.name if _marks_cones(row) else task_for_label(row.label).name for row in rows if row.label)
     if kinds[Lesions.name] > kinds[Cones.name]:
         return LesionInspector(Lesions(min_lesion_mm2))
     if min_lesion_mm2:
         raise InputError("These labels are cones, which have no smallest lesion. Leave that option out.")
     return ConeInspector()
+
+
+def _marks_cones(row: Row) -> bool:
+    """Whatever kind of file it is, a person's label on adaptive-optics images is of cones."""
+    return all(row.modality(name).adaptive for name in row.images) and not Lesions().has_own_label(row)

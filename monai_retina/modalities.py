@@ -19,12 +19,16 @@ class Modality:
         um_per_px: The least and the greatest scale that is plausible.
         information_bar: Whether an export may carry a bar of text under the picture.
         color: Whether it is read as red, green and blue, rather than as grey.
+        field_mm: The narrowest and the widest field that is plausible, if there are such limits.
+        bright_spots: Whether it shows bright spots on a dark ground, by which a negative can be told.
     """
 
     optics: str = "fundus"
     um_per_px: tuple[float, float] = (0.05, 250.0)
     information_bar: bool = True
     color: bool = False
+    field_mm: tuple[float, float] | None = None
+    bright_spots: bool = False
 
     @property
     def adaptive(self) -> bool:
@@ -32,10 +36,10 @@ class Modality:
 
 
 _ADAPTIVE = Modality("adaptive", (0.05, 5.0), information_bar=False)
-_FUNDUS = Modality("fundus", (1.0, 250.0))
+_FUNDUS = Modality("fundus", (1.0, 250.0), field_mm=(2.0, 60.0))
 
 MODALITIES = {
-    "confocal": _ADAPTIVE,
+    "confocal": replace(_ADAPTIVE, bright_spots=True),
     "split": _ADAPTIVE,
     "ir": _FUNDUS,
     "af": _FUNDUS,
@@ -67,15 +71,17 @@ def _parse(name: str, facts: dict[str, Any]) -> Modality:
         raise refuse(f"there is no fact `{min(unknown)}`. State like, {', '.join(known)}.")
     if facts.get("optics", "fundus") not in OPTICS:
         raise refuse(f"`optics` must be {' or '.join(OPTICS)}.")
-    if not all(isinstance(facts.get(flag, False), bool) for flag in ("information_bar", "color")):
-        raise refuse("`information_bar` and `color` must be true or false.")
-    match facts.get("um_per_px"):
-        case None:
-            facts.pop("um_per_px", None)
-        case [int() | float() as low, int() | float() as high] if 0 < low < high:
-            facts["um_per_px"] = (low, high)
-        case _:
-            raise refuse("`um_per_px` must be the least and the greatest scale, as in [0.05, 5].")
+    if not all(isinstance(facts.get(flag, False), bool) for flag in ("information_bar", "color", "bright_spots")):
+        raise refuse("`information_bar`, `color` and `bright_spots` must be true or false.")
+    for fact, example in (("um_per_px", "scale, as in [0.05, 5]"), ("field_mm", "width, as in [2, 60]")):
+        match facts.get(fact):
+            case None:
+                facts.pop(fact, None)
+            case [int() | float() as low, int() | float() as high] if 0 < low < high:
+                facts[fact] = (low, high)
+            case _:
+                raise refuse(f"`{fact}` must be the least and the greatest {example}.")
     if facts.get("optics") == "adaptive":
         facts.setdefault("information_bar", False)
+        facts.setdefault("field_mm", None)
     return replace(look_up_modality(like or name, {}), **facts)

@@ -8,6 +8,8 @@ import numpy as np
 
 from monai_retina.alignment import Alignment, AlignmentError, align
 from monai_retina.cli.options import Parser, add_out
+from monai_retina.errors import InputError
+from monai_retina.files.formats import decode
 from monai_retina.files.fundus import blank_information_bar, fundus_field, information_bar_top
 from monai_retina.files.images import read_image, write_image
 from monai_retina.files.output import claim_output, write_json
@@ -53,7 +55,7 @@ def run(
     """Write the transform, the aligned image and the view. A refusal writes only the report, and returns 1."""
     out = Path(out)
     fixed_image, moving_image = (blank_information_bar(read_image(path, color=True)) for path in (fixed, moving))
-    points = read_landmarks(landmarks) if landmarks else None
+    points = _read_landmarks(landmarks, fixed, moving) if landmarks else None
     inputs = [path for path in (fixed, moving, landmarks) if path]
     claim_output(out, [*RESULT_NAMES, REPORT_NAME], overwrite=overwrite, inputs=inputs)
     names = dict(zip(("Fixed", "Moving", "Landmarks"), (Path(path).name for path in inputs), strict=False))
@@ -71,6 +73,16 @@ def run(
     settings = Section("Settings", [Settings(names | {"Method": "landmarks" if landmarks else method})])
     write_report(out / REPORT_NAME, "Alignment", [section, settings])
     return status
+
+
+def _read_landmarks(path: Path, *images: Path) -> tuple[np.ndarray, np.ndarray]:
+    for image in images:
+        if decode(Path(image)).frame.turn != 1:
+            raise InputError(
+                f"{image} is turned by its EXIF orientation, which some tools apply and others ignore, so the "
+                "landmarks could lie either way. Save it as PNG without that tag, and place them on that."
+            )
+    return read_landmarks(path)
 
 
 def _write_result(alignment: Alignment, fixed: np.ndarray, moving: np.ndarray, out: Path) -> Section:

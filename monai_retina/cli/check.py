@@ -25,6 +25,7 @@ def run(manifest: Path) -> int:
     """Print the problems, which would fail a row, then notes on what may be unintended. Return 1 if any row fails."""
     rows = read_manifest(manifest)
     problems: list[str] = []
+    flags: list[str] = []
     failing = 0
     uses: dict[str, list[str]] = defaultdict(list)
     for row in tqdm(rows, desc="Checking", unit="row", disable=None):
@@ -32,9 +33,10 @@ def run(manifest: Path) -> int:
         found += _annotation_problems(acquisition)
         problems += [str(row.error(problem)) for problem in dict.fromkeys(found)]
         failing += bool(found)
-        for modality, image in acquisition.images.items():
-            uses[image_hash(image)].append(f"line {row.line} ({modality})")
-    for line in (*problems, *(f"Note: {note}" for note in _notes(rows, list(uses.values())))):
+        flags += [f"line {row.line} ({row.id}): {flag}." for flag in acquisition.flags]
+        for modality in filter(acquisition.images.__contains__, row.images):
+            uses[image_hash(acquisition.images[modality])].append(f"line {row.line} ({modality})")
+    for line in (*problems, *(f"Note: {note}" for note in (*flags, *_notes(rows, list(uses.values()))))):
         print(line)
     verdict = f"{count(len(problems), 'problem')} in {count(failing, 'row')}" if problems else "no problems"
     print(f"Checked {count(len(rows), 'row')}: {verdict}.")
@@ -54,7 +56,7 @@ def _read_label(acquisition: Acquisition) -> None:
     row = acquisition.row
     if row.label is None:
         return
-    if row.images and len(acquisition.images) == len(row.images):
+    if acquisition.images and len(acquisition.images) >= len(row.images):
         task_for_label(row.label).read_label(acquisition)
     elif row.label.suffix.lower() in POINT_SUFFIXES:
         read_marks(row.label, origin=row.origin, classes=row.classes)

@@ -39,7 +39,7 @@ def run(manifest: Path, folders: Sequence[Path], out: Path, *, overwrite: bool =
     every_row = read_manifest(manifest)
     task, methods = _task(manifest, every_row), open_methods(folders, every_row)
     every_row = with_classes(every_row, _classes(every_row, methods))
-    rows = [row for row in every_row if row.label or any("`label`" in problem for problem in row.problems)]
+    rows = [row for row in every_row if row.label]
     _claim(out, every_row, methods, overwrite=overwrite)
 
     scores = []

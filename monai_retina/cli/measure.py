@@ -14,14 +14,15 @@ from monai_retina.evaluation.scores import carry_columns
 from monai_retina.evaluation.task import Cells, by_class, class_cell, class_names, class_stem
 from monai_retina.files.acquisition import load_acquisition
 from monai_retina.files.manifest import Row, read_manifest
+from monai_retina.files.messages import without_folders
 from monai_retina.files.output import claim_output
 from monai_retina.files.tables import write_table
-from monai_retina.jobs import inspector_for_labels
+from monai_retina.jobs import inspector_for_rows
 from monai_retina.reports import REPORT_NAME, Section, Settings, write_report
 from monai_retina.reports.batch import batch_notes, batch_sections
 from monai_retina.reports.wording import count
 
-_LAST_COLUMNS = ("um_per_px", "status", "message", "flags")
+_LAST_COLUMNS = ("um_per_px", "scale_source", "status", "message", "flags")
 
 
 def add_arguments(parser: Parser) -> None:
@@ -39,7 +40,7 @@ def run(manifest: Path, out: Path, *, overwrite: bool = False, min_lesion_mm2: f
             f"No row of {manifest} has a label to measure. Fill in its label column, "
             "or run predict and measure the manifest.csv that it writes."
         )
-    inspector = inspector_for_labels([row.label for row in rows if row.label], min_lesion_mm2)
+    inspector = inspector_for_rows(rows, min_lesion_mm2)
     names = [MEASURES_NAME, REPORT_NAME, *inspector.tables]
     names += [str(path) for row in rows for path in _row_files(inspector, Path(), row)]
     claim_output(out, names, overwrite=overwrite, inputs=[path for row in every_row for path in row.files])
@@ -80,7 +81,7 @@ def _measure_row(inspector: Inspector, row: Row, out: Path) -> tuple[dict[str, I
         path.unlink(missing_ok=True)  # an earlier run's could pass for this one's
     task = inspector.task
     try:
-        acquisition = load_acquisition(row)
+        acquisition = load_acquisition(row, marks_suffice=True)
         label = task.read_label(acquisition)
         inspections = {
             name: inspector.inspect(acquisition, part, out, class_stem(row, name))
@@ -90,8 +91,11 @@ def _measure_row(inspector: Inspector, row: Row, out: Path) -> tuple[dict[str, I
     except InputError as error:
         message = str(row.error(str(error)))
         tqdm.write(message, file=sys.stderr)
-        return {name: Inspection({}, []) for name in class_names(row)}, {"status": "failed", "message": message}
-    return inspections, {"um_per_px": acquisition.um_per_px, "status": "ok", "message": ""}
+        state = {"status": "failed", "message": without_folders(message, [row], [out])}
+        return {name: Inspection({}, []) for name in class_names(row)}, state
+    for found in inspections.values():
+        found.flags += acquisition.flags
+    return inspections, {"um_per_px": row.um_per_px, "scale_source": row.scale_source, "status": "ok", "message": ""}
 
 
 def _write_report(

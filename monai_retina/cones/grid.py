@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from monai_retina.errors import InputError
-from monai_retina.files.formats import MAX_PIXELS
+from monai_retina.files.decoded import MAX_PIXELS
 
 _AXIS_LAG_PX = 4
 _AXIS_SAMPLES = 30_000

@@ -18,8 +18,10 @@ from monai_retina.evaluation.regions import intersect, read_region, region_name
 from monai_retina.evaluation.task import Cells, Prediction, by_class, class_names, class_stem
 from monai_retina.files.acquisition import Acquisition
 from monai_retina.files.classes import CLASS_COLOURS
+from monai_retina.files.drawings import DOTS_REMEDY
 from monai_retina.files.images import write_image
 from monai_retina.files.manifest import Row
+from monai_retina.files.placement import require_view
 from monai_retina.files.points import POINT_STYLES, POINT_SUFFIXES, read_marks, write_points
 from monai_retina.reports import Block
 from monai_retina.reports.canvas import CYAN, GREEN, RED, REGION_LEGEND, YELLOW, Colour
@@ -56,8 +58,16 @@ class Cones:
         if row.label is None:
             raise row.error("the label cell is empty. Give a coordinate file.")
         if not self.is_label(row.label):
-            raise row.error(f"the label {row.label} is no coordinate file. Save cone marks as CSV, with x and y.")
-        marks = read_marks(row.label, origin=row.origin, shape=acquisition.shape, classes=row.classes)
+            raise row.error(f"the label {row.label} is no coordinate file. {DOTS_REMEDY}")
+        require_view(row, acquisition.frames, row.label.name, [acquisition.first])
+        marks = read_marks(
+            row.label,
+            origin=row.origin,
+            shape=acquisition.shape,
+            classes=row.classes,
+            region=self.region(acquisition, self.nothing(acquisition, None)),
+            um_per_px=acquisition.um_per_px,
+        )
         return Prediction(marks.points, classes=marks.classes)
 
     def file_names(self, row: Row) -> list[str]:

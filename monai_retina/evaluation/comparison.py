@@ -14,6 +14,7 @@ from monai_retina.evaluation.scores import score_row, unscored_label
 from monai_retina.evaluation.task import Cells, Prediction, Task, by_class, class_names, with_label
 from monai_retina.files.acquisition import Acquisition, load_acquisition
 from monai_retina.files.manifest import Row
+from monai_retina.files.messages import without_folders
 from monai_retina.reports import shrink
 from monai_retina.reports.canvas import side_by_side
 from monai_retina.reports.wording import show
@@ -38,7 +39,7 @@ def compare_image(task: Task, row: Row, methods: Sequence[Method]) -> Compared:
             raise row.error("no retina lies in its roi and in the region that every method analysed. Check the roi.")
     except InputError as error:
         failed = [
-            score_row(task, row, name, method.name, {}, status="failed", message=str(error))
+            score_row(task, row, name, method.name, {}, status="failed", message=without_folders(str(error), [row]))
             for method in methods
             for name in class_names(row)
         ]
@@ -54,7 +55,7 @@ def compare_image(task: Task, row: Row, methods: Sequence[Method]) -> Compared:
             figures = {name: task.score(acquisition, own, parts[name]) for name, own in labels.items()}
             verdict = "Dice " + ", ".join(show(own["dice"], 3) for own in figures.values())
         else:
-            prediction, message = task.nothing(acquisition, shared), str(answer)
+            prediction, message = task.nothing(acquisition, shared), _shareable(answer, row, method)
             status = verdict = "missing" if isinstance(answer, MissingPredictionError) else "failed"
             figures = {name: task.score_no_answer(acquisition, own, shared) for name, own in labels.items()}
         for name, own in figures.items():
@@ -71,6 +72,11 @@ def _answer(task: Task, acquisition: Acquisition, method: Method) -> Prediction 
     if prediction.region is not None and not prediction.region.any():
         return InputError(f"{method.path} analysed no part of this image: its region is empty.")
     return prediction
+
+
+def _shareable(error: InputError, row: Row, method: Method) -> str:
+    message = str(error).replace(f"{method.path} ", f"{method.name} ")
+    return without_folders(message, [row, method.rows.get(row.id, row)], [method.path.parent])
 
 
 def _titled(overlay: np.ndarray, *lines: str) -> np.ndarray:

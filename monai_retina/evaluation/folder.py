@@ -21,6 +21,7 @@ from monai_retina.evaluation.scores_report import score_headlines, score_section
 from monai_retina.evaluation.task import Cells, Prediction, Task, by_class, class_cell, class_names
 from monai_retina.files.acquisition import Acquisition
 from monai_retina.files.manifest import Row, write_manifest
+from monai_retina.files.messages import without_folders
 from monai_retina.files.output import write_bytes
 from monai_retina.files.tables import write_table
 from monai_retina.reports import REPORT_NAME, Section, Settings, encode, write_report
@@ -93,7 +94,7 @@ def record(
     figures = {}
     for name, part in by_class(task, acquisition.row, prediction).items():
         measures = task.measure(acquisition, part)
-        figures[name] = Figures(measures, flags=task.flags(measures))
+        figures[name] = Figures(measures, flags=[*task.flags(measures), *acquisition.flags])
         if labels:
             own = labels[name].value
             figures[name].scores = task.score(acquisition, own, part) | unscored_label(
@@ -102,6 +103,8 @@ def record(
     write_overlay(out, acquisition.row.id, task.overlay(acquisition, prediction, label))
     written = task.write(acquisition, prediction, out)
     listed = {"label_on": written.label_on, "origin": written.origin}
+    if acquisition.exif_view:
+        listed["exif_view"] = acquisition.exif_view
     for column in ("label", "roi") if written.roi != acquisition.row.roi else ("label",):
         listed[column] = getattr(written, column).name
     return Outcome(acquisition.row.id, figures=figures, listed=listed)
@@ -111,7 +114,9 @@ def record_failure(task: Task, row: Row, message: str, out: Path) -> Outcome:
     """Note that a row failed, and remove its files, which could be taken for this run's."""
     for name in _row_names(task, row):
         (out / name).unlink(missing_ok=True)
-    return Outcome(row.id, "failed", message, {name: Figures() for name in class_names(row)})
+    return Outcome(
+        row.id, "failed", without_folders(message, [row], [out]), {name: Figures() for name in class_names(row)}
+    )
 
 
 def score_rows(task: Task, rows: Sequence[Row], outcomes: Sequence[Outcome], method: str) -> list[Cells]:
@@ -194,7 +199,7 @@ def _write_summary(task: Task, pairs: Sequence[tuple[Row, Outcome]], out: Path) 
     summary = [
         {"id": row.id, **class_cell(name), "status": outcome.status, "message": outcome.message}
         | {measure: own.measures.get(measure) for measure in measures}
-        | {"um_per_px": row.um_per_px, "flags": "; ".join(own.flags)}
+        | {"um_per_px": row.um_per_px, "scale_source": row.scale_source, "flags": "; ".join(own.flags)}
         for row, outcome, name, own in parts
     ]
     write_table(out / SUMMARY_NAME, carry_columns(summary, [row for row, _ in pairs]))

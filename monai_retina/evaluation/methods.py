@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +13,9 @@ from monai_retina.errors import InputError
 from monai_retina.evaluation.folder import MANIFEST_NAME, SUMMARY_NAME
 from monai_retina.evaluation.task import Prediction, Task
 from monai_retina.files.acquisition import Acquisition
-from monai_retina.files.images import read_mask
+from monai_retina.files.images import as_mask
 from monai_retina.files.manifest import Row, read_manifest
+from monai_retina.files.placement import read_drawn, view_error
 from monai_retina.files.tables import read_table
 
 
@@ -42,15 +44,30 @@ class Method:
                 raise MissingPredictionError(f"{self.path} has no label for the id {row_id}.")
             if row.problems:
                 raise row.error(" ".join(row.problems))
+            self._require_view(acquisition, row)
             return _read_listed(task, acquisition, row)
         if self.done and row_id not in self.done:
             raise MissingPredictionError(f"{self.path / SUMMARY_NAME} lacks this id, so the folder's run left it out.")
         file = self.path / task.file_names(acquisition.row)[0]
         if not file.exists():
             raise MissingPredictionError(f"There is no {file}.")
+        self._require_view(acquisition, row)
         if row is not None and row.label_on not in ("", acquisition.first):  # predicted from other modalities
             return _read_listed(task, acquisition, row)
         return task.read(acquisition, self.path)
+
+    def _require_view(self, acquisition: Acquisition, row: Row | None) -> None:
+        """On an image that EXIF turns, the method must say that its answer lies the same way as the label."""
+        if not acquisition.exif_view:
+            return
+        if row is None or not row.exif_view:
+            turned = next(name for name, frame in acquisition.frames.items() if frame.turn != 1)
+            raise view_error(f"the answer of {self.name}", acquisition.row.images[turned])
+        if row.exif_view != acquisition.exif_view:
+            raise row.error(
+                f"its `exif_view` is {row.exif_view}, but the label's is {acquisition.exif_view}. "
+                "Predict again from the manifest of the labels."
+            )
 
 
 def open_methods(paths: Sequence[Path], reference: Sequence[Row]) -> list[Method]:
@@ -105,9 +122,11 @@ def _read_listed(task: Task, acquisition: Acquisition, listed: Row) -> Predictio
     if not label_on and task.labels_lie_on_one_image and not acquisition.row.aligned:
         raise listed.error(f"label_on is empty. Set it to the image that the mask is on: {' or '.join(listed.images)}.")
     row = replace(acquisition.row, label=listed.label, origin=listed.origin, manifest=listed.manifest, line=listed.line)
+    row = replace(row, roi=listed.roi or row.roi, exif_view=acquisition.exif_view)
     label = task.read_label(replace(acquisition, row=replace(row, label_on=label_on)))
     region: np.ndarray | None = None
     if listed.roi is not None:
         roi_on = acquisition.first if listed.modality(own_first).adaptive else own_first
-        region = label_on_first(replace(acquisition, row=replace(row, label_on=roi_on)), read_mask(listed.roi))
+        roi = read_drawn(listed.roi, row, acquisition.frames, roi_on, partial(as_mask, listed.roi))
+        region = label_on_first(replace(acquisition, row=replace(row, label_on=roi_on)), roi)
     return replace(label, region=region)

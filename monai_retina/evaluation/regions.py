@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from monai_retina.files.acquisition import Acquisition
+from monai_retina.files.acquisition import REGION_ENDING, Acquisition
 from monai_retina.files.images import read_mask
 
 
@@ -15,7 +15,7 @@ def intersect(*masks: np.ndarray | None) -> np.ndarray | None:
 
 
 def region_name(row_id: str) -> str:
-    return f"{row_id}_region.png"
+    return row_id + REGION_ENDING
 
 
 def read_region(acquisition: Acquisition, folder: Path) -> np.ndarray | None:

@@ -69,9 +69,9 @@ def score_row(
 def write_scores(out: Path, rows: Sequence[Row], scores: Sequence[Cells]) -> None:
     last = ("status", "message")
     columns = [*dict.fromkeys(name for cells in scores for name in cells if name not in last), *last]
-    write_table(
-        out / SCORES_NAME, carry_columns([{name: cells.get(name) for name in columns} for cells in scores], rows)
-    )
+    sources = {row.id: row.scale_source for row in rows}
+    table = [{name: cells.get(name) for name in columns} | {"scale_source": sources[cells["id"]]} for cells in scores]
+    write_table(out / SCORES_NAME, carry_columns(table, rows))
 
 
 def summarise_methods(task: Task, scores: Sequence[Cells]) -> list[Study]:

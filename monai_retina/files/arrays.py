@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 from monai_retina.errors import InputError
 from monai_retina.files.acquisition import Acquisition
 from monai_retina.files.columns import in_modality_order
-from monai_retina.files.formats import check_size
+from monai_retina.files.decoded import check_size
 from monai_retina.files.images import from_stored
 from monai_retina.files.row import Row
-from monai_retina.files.scale import check_scale
+from monai_retina.files.scale import check_field, check_scale
 from monai_retina.modalities import Modality
 
 
@@ -32,6 +32,8 @@ def acquisition_from_arrays(
     acquisition = Acquisition(row, {}, um_per_px)
     for name in modalities:
         acquisition.add_image(name, from_stored(_one_image(images[name], name), color=row.modality(name).color))
+    if um_per_px is not None:
+        check_field(um_per_px, acquisition.images[acquisition.first], acquisition.first, row.modality(modalities[0]))
     return acquisition
 
 

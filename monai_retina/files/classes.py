@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from monai_retina.errors import InputError
+from monai_retina.files.decoded import Pixels
 from monai_retina.files.formats import decode
-from monai_retina.files.images import read_mask, split_alpha
+from monai_retina.files.images import as_mask, split_alpha
 from monai_retina.files.output import atomic_path
 
 CLASS_COLOURS = (
@@ -43,17 +44,23 @@ def parse_classes(value: Any) -> tuple[str, ...]:
 
 
 def read_class_mask(path: Path, classes: Sequence[str]) -> np.ndarray:
-    """Read each pixel's class number as uint8, with 0 for none: from grey values, palette indices or our colours."""
-    pixels = decode(Path(path))
+    """Read a mask file as `as_class_mask` converts it."""
+    return as_class_mask(path, decode(Path(path)), classes)
+
+
+def as_class_mask(path: Path, pixels: Pixels, classes: Sequence[str]) -> np.ndarray:
+    """Each pixel's class number as uint8, with 0 for none: from grey values, palette indices or our colours."""
+    if pixels.inverted and len(classes) == 1:
+        return as_mask(path, pixels).astype(np.uint8)
     values, alpha = split_alpha(pixels.values)
-    if alpha is not None and alpha.any():
-        values = values * (np.atleast_3d(alpha) if values.ndim == 3 else alpha).astype(bool)
-    # An editor may reorder a palette, so what the file shows comes before its indices.
-    for numbers in (_by_colour(values) if values.ndim == 3 else values, pixels.indices):
-        if numbers is not None and not pixels.inverted and np.isin(numbers, range(len(classes) + 1)).all():
-            return numbers.astype(np.uint8)
+    shown, stored = _by_colour(values) if values.ndim == 3 else values, pixels.indices
+    painted = alpha > 0 if alpha is not None and alpha.any() else True
+    # An editor may reorder a palette, so what the file shows comes before its indices. Inverting changes no number.
+    for numbers in (stored,) if pixels.inverted else (shown, stored):
+        if numbers is not None and np.isin(numbers * painted, range(len(classes) + 1)).all():
+            return (numbers * painted).astype(np.uint8)
     if len(classes) == 1:
-        return read_mask(path).astype(np.uint8)
+        return as_mask(path, pixels).astype(np.uint8)
     legend = ", ".join(f"{number} for {name}" for number, name in enumerate(classes, 1))
     held = "colours" if values.ndim == 3 else f"the values {', '.join(f'{v:g}' for v in np.unique(values)[:8])}"
     raise InputError(f"{path} holds {held}, which are not class numbers. Save it with 0 for none, {legend}.")

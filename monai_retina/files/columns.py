@@ -3,14 +3,16 @@
 import difflib
 import re
 from collections.abc import Iterable, Sequence
+from pathlib import PurePosixPath
 
 from monai_retina.files.formats import is_image_name
+from monai_retina.files.names import is_mask_name, names_annotation
 from monai_retina.files.tables import Sheet, column_key
 from monai_retina.modalities import MODALITIES
 
 FILE_COLUMNS = ("label", "roi", "landmarks")
 SETTING_COLUMNS = (
-    *("id", "subject", "eye", "date", *FILE_COLUMNS, "label_on", "origin", "aligned"),
+    *("id", "subject", "eye", "date", *FILE_COLUMNS, "label_on", "origin", "aligned", "exif_view"),
     *("um_per_px", "px_per_degree", "axial_length_mm", "fovea_x", "fovea_y", "classes", "modality_facts"),
 )
 
@@ -26,7 +28,7 @@ _SYNONYMS = {
     "label": "labels",
     "um_per_px": "um_px um_pixel um_per_pixel microns_per_pixel micron_per_pixel microns_per_px scale_um_px",
     "px_per_degree": "pixels_per_degree px_per_deg pixels_per_deg px_deg ppd",
-    "axial_length_mm": "axial_length",
+    "axial_length_mm": "axial_length axial",
 }
 # Names that may stand for a column, but leave its unit or role open.
 _LOOKALIKES = {
@@ -55,6 +57,11 @@ def _synonym(name: str) -> str | None:
     """The column that another name for it stands for, as "patient" and "AF image" do."""
     key = _FILE_WORD.sub("", _squeeze(name))
     return key if key in (*MODALITIES, *FILE_COLUMNS) else _SYNONYM_OF.get(key)
+
+
+def proper_name(cell: str) -> str:
+    """Our name for a column, or the user's own if it is none of ours."""
+    return _PROPER.get(_squeeze(cell)) or _synonym(cell) or cell
 
 
 def rate_header(cells: list[str], modalities: Sequence[str]) -> int:
@@ -93,6 +100,8 @@ def _near_miss(name: str, present: list[str]) -> str | None:
     """The absent column that `name` seems to be meant for."""
     absent = {key: column for key, column in _PROPER.items() if column not in present}
     absent.pop("classes", None)  # `class` or `glasses` is far likelier to be the user's own column.
+    if _squeeze(name) == "scalesource":  # From one of our own tables.
+        return None
     if "px_per_degree" in present:
         absent.pop("umperpx", None)
     key = _squeeze(name)
@@ -110,6 +119,9 @@ def image_columns(table: Sheet, names: list[str], modalities: Sequence[str]) -> 
 
     def holds_images(index: int) -> bool:
         cells = [line.cells[index].replace("\\", "/") for line in table.rest if index < len(line.cells)]
+        # A second grader's masks are no modality.
+        if names_annotation(names[index]) or all(map(_is_mask_path, filter(None, cells))):
+            return False
         # A column that only notes the names of files kept elsewhere is the user's own.
         return any(is_image_name(cell) and (table.path.parent / cell).is_file() for cell in cells if len(cell) < 255)
 
@@ -118,6 +130,11 @@ def image_columns(table: Sheet, names: list[str], modalities: Sequence[str]) -> 
         for index, name in enumerate(names)
         if name not in ("", *SETTING_COLUMNS) and (name in (*MODALITIES, *modalities) or holds_images(index))
     )
+
+
+def _is_mask_path(cell: str) -> bool:
+    path = PurePosixPath(cell)
+    return is_mask_name(path.name) or is_mask_name(path.parent.name)
 
 
 def in_modality_order(modalities: Iterable[str]) -> list[str]:

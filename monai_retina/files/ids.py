@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 from monai_retina.files.formats import image_stem
 from monai_retina.files.row import Row
@@ -51,11 +52,14 @@ def _key(row_id: str) -> str:
 
 
 def _stem(row: Row) -> str:
-    return image_stem(next(iter(row.images.values()))) if row.images else f"line_{row.line}"
+    if row.images:
+        return image_stem(next(iter(row.images.values())))
+    return row.label.stem if row.label else f"line_{row.line}"
 
 
 def _with_folders(row: Row) -> str:
     """The first image's name after the folders that it does not share with the manifest."""
     shared = row.manifest.parents if row.manifest else ()
-    folders = [folder.name for folder in next(iter(row.images.values())).parents[:-1] if folder not in shared]
+    path = next(iter(row.images.values()), row.label or Path())
+    folders = [folder.name for folder in path.parents[:-1] if folder not in shared]
     return "_".join([*reversed(folders), _stem(row)])

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from monai_retina.errors import InputError
+from monai_retina.files.decoded import Pixels, even_bit_depth
 from monai_retina.files.formats import decode
 from monai_retina.files.output import write_bytes
 
@@ -51,22 +52,34 @@ def to_unit_range(values: np.ndarray) -> np.ndarray:
         image[margin > 0] = 0
         top = high - low or 1
     elif values.dtype.kind in "ui" or (high > 1 and (image == np.rint(image)).all()):
-        bits = max(8, int(high).bit_length())
-        top = 2.0 ** (bits + bits % 2) - 1
+        top = 2.0 ** even_bit_depth(high) - 1
     else:
         top = max(high, 1)
     image /= top
     return image
 
 
+def is_negative(image: np.ndarray) -> bool:
+    """Whether a grey image shows dark spots on a bright ground, rather than bright ones on a dark ground."""
+    detail = cv2.GaussianBlur(image, (0, 0), 0.7) - cv2.GaussianBlur(image, (0, 0), 4)
+    if not detail.any():
+        return False
+    low, middle, high = np.percentile(detail[detail != 0], (2, 50, 98))
+    return bool(middle - low > high - middle)
+
+
 def read_mask(path: Path) -> np.ndarray:
-    """Read a mask of two values as bool (H, W), true where it is not black or not transparent.
+    """Read a mask file as `as_mask` converts it."""
+    return as_mask(path, decode(Path(path)))
+
+
+def as_mask(path: Path, pixels: Pixels) -> np.ndarray:
+    """Convert a mask of two values to bool (H, W), true where it is not black or not transparent.
 
     Where black does not settle it (two colours, or ImageJ's inverted scale), the value that fills the image's
     border is the background.
     """
-    values, inverted, _ = decode(Path(path))
-    values = _painted(*split_alpha(values))
+    values, inverted = _painted(*split_alpha(pixels.values)), pixels.inverted
     if values.dtype.kind == "f":
         values = np.nan_to_num(values)
     corner = values[0, 0]

@@ -10,14 +10,7 @@ from pathlib import Path, PureWindowsPath
 from typing import TypeVar
 
 from monai_retina.errors import InputError
-from monai_retina.files.cells import (
-    day_comes_first,
-    is_missing,
-    parse_date,
-    parse_eye,
-    parse_small_number,
-    parse_yes_no,
-)
+from monai_retina.files.cells import is_missing, parse_eye, parse_small_number, parse_yes_no
 from monai_retina.files.classes import parse_classes
 from monai_retina.files.columns import (
     SETTING_COLUMNS,
@@ -27,10 +20,12 @@ from monai_retina.files.columns import (
     modality_name,
     rate_header,
 )
-from monai_retina.files.formats import IMAGE_SUFFIXES
+from monai_retina.files.dates import DateColumn
+from monai_retina.files.formats import IMAGE_SUFFIXES, is_image_name
 from monai_retina.files.ids import with_ids
-from monai_retina.files.row import Row, with_recorded
-from monai_retina.files.scale import scale_from_degrees
+from monai_retina.files.points import is_points_name
+from monai_retina.files.row import FROM_DEGREES, STORED, UPRIGHT, Row, with_recorded
+from monai_retina.files.scale import SAME_WITHIN, apart, require_agreement, scale_from_degrees
 from monai_retina.files.tables import Line, Sheet, read_table, write_table
 from monai_retina.modalities import MODALITIES, Modality, parse_modality_facts
 
@@ -55,16 +50,16 @@ def read_manifest(
     table = read_table(_absolute(path), rate=lambda cells: rate_header(cells, modalities), max_rows=MAX_ROWS)
     names = column_names(table, modalities)
     images = image_columns(table, names, modalities)
-    if not images:
+    cells = [_Cells(table, line, names) for line in table.rest if not _is_remark(line, table)]
+    if not images and not _holds_only_marks(cells):
         raise InputError(
             f"{table.path} has no column of images. Its header must name at least one of "
             f"{', '.join(modalities or MODALITIES)}, but reads: {', '.join(table.first.cells)[:200] or 'nothing'}."
         )
-    cells = [_Cells(table, line, names) for line in table.rest if not _is_remark(line, table)]
     if not cells:
         raise InputError(f"{table.path} has a header but no rows. Add one row for each acquisition.")
-    day_first = day_comes_first(row.text("date") for row in cells)
-    rows = with_ids([with_recorded(row.parse(images, day_first, facts or {})) for row in cells])
+    dates = DateColumn([row.text("date") for row in cells], in_workbook=not table.separator)
+    rows = with_ids([with_recorded(row.parse(images, dates, facts or {})) for row in cells])
     return with_classes(rows, next((row.classes for row in rows if row.classes), ()))
 
 
@@ -97,6 +92,20 @@ def _is_remark(line: Line, table: Sheet) -> bool:
     return is_comment or line.cells == table.first.cells
 
 
+def _holds_only_marks(cells: Sequence["_Cells"]) -> bool:
+    """Whether a table lists coordinate files, and no images under a name that we do not know."""
+    has_marks = any(is_points_name(row.text("label").strip('"')) for row in cells)
+    return has_marks and not any(
+        is_image_name(cell) for row in cells for name, cell in row.by_name.items() if name not in SETTING_COLUMNS
+    )
+
+
+def _parse_view(text: str) -> str:
+    if text.casefold() not in (UPRIGHT, STORED):
+        raise InputError(f"'{text}' is neither {UPRIGHT} nor {STORED}. Write one of the two.")
+    return text.casefold()
+
+
 def _parse_facts(text: str) -> dict[str, Modality]:
     try:
         setting = json.loads(text)
@@ -123,25 +132,27 @@ class _Cells:
             self.problems.append(f"In `{name}`, {error}")
             return None
 
-    def parse(self, modalities: list[str], day_first: bool | None, facts: Mapping[str, Modality]) -> Row:
+    def parse(self, modalities: list[str], dates: DateColumn, facts: Mapping[str, Modality]) -> Row:
         self._check_layout()
         images = {name: path for name in modalities if (path := self.value(name, self._path))}
-        if not images and not self.problems:
-            self.problems.append(f"The row names no image. Fill in {' or '.join(modalities)}, or delete the row.")
+        label = self.value("label", self._path)
+        if not images and not self.problems and not (label and is_points_name(label.name)):
+            wanted = " or ".join(modalities) or "label"
+            self.problems.append(f"The row names no image. Fill in {wanted}, or delete the row.")
         own = [name for name in self.names if name in _CARRIED or name not in ("", *SETTING_COLUMNS, *modalities)]
         row = Row(
             id=self.text("id"),
             images=images,
             subject=unicodedata.normalize("NFC", self.text("subject")),
             eye=self.value("eye", parse_eye) or "",
-            date=self.value("date", lambda text: parse_date(text, day_first)),
-            label=self.value("label", self._path),
+            date=self.value("date", dates.parse),
+            label=label,
             roi=self.value("roi", self._path),
             landmarks=self.value("landmarks", self._path),
             label_on=self.value("label_on", lambda text: self._label_on(text, list(images))) or "",
             origin=self.value("origin", self._origin),
             aligned=self.value("aligned", parse_yes_no) or False,
-            um_per_px=self._scale(),
+            exif_view=self.value("exif_view", _parse_view) or "",
             fovea=self._fovea(),
             classes=self.value("classes", parse_classes) or (),
             facts={**(self.value("modality_facts", _parse_facts) or {}), **facts},
@@ -149,7 +160,7 @@ class _Cells:
             manifest=self.table.path,
             line=self.line.number,
         )
-        return replace(row, problems=tuple(self.problems))
+        return replace(self._with_scale(row), problems=tuple(self.problems))
 
     def _check_layout(self) -> None:
         surplus = self.line.cells[len(self.names) :]
@@ -169,10 +180,10 @@ class _Cells:
 
     def _path(self, text: str) -> Path:
         text = text.strip('"')  # Windows' "Copy as path" adds these.
-        if "\0" in text:
-            raise InputError("the path holds a null character. Type it again.")
         if PureWindowsPath(text).drive.endswith(":") and not Path(text).drive:
-            raise InputError(f"'{text}' is on a Windows drive. Write paths relative to the manifest.")
+            # The path is kept, so that the row fails and does not pass for one without that file.
+            name = PureWindowsPath(text).name
+            self.problems.append(f"The path of {name} is on a Windows drive. Write paths relative to the manifest.")
         return _absolute(self.table.path.parent / text.replace("\\", "/"))
 
     def _label_on(self, text: str, modalities: list[str]) -> str:
@@ -186,9 +197,21 @@ class _Cells:
             raise InputError(f"'{text}' is neither 0 nor 1. Give the index of the first pixel in the coordinate file.")
         return int(self.table.number(text))
 
-    def _scale(self) -> float | None:
-        if not is_missing(self.text("um_per_px")):
-            return self.value("um_per_px", parse_small_number)
+    def _with_scale(self, row: Row) -> Row:
+        typed, derived = self.value("um_per_px", parse_small_number), self._scale_from_degrees()
+        if derived is None:
+            return replace(row, um_per_px=typed)
+        if typed is None or typed == derived:
+            return replace(row, um_per_px=derived, scale_from=FROM_DEGREES)
+        try:
+            require_agreement(typed, derived)
+        except InputError as error:
+            self.problems.append(f"The row's {error}")
+        if apart(typed, derived) > SAME_WITHIN:
+            row = row.with_flag(f"um_per_px is used, but px_per_degree and axial_length_mm give {derived:.4g}")
+        return replace(row, um_per_px=typed)
+
+    def _scale_from_degrees(self) -> float | None:
         px_per_degree = self.value("px_per_degree", self.table.number)
         if px_per_degree is None:
             return None
@@ -223,13 +246,15 @@ def write_manifest(path: Path, rows: Iterable[Row]) -> None:
 def _record(row: Row, modalities: list[str], folder: Path) -> dict[str, object]:
     files = {name: row.images.get(name) for name in modalities}
     files |= {"label": row.label, "roi": row.roi, "landmarks": row.landmarks}
+    # Written out, a scale that follows from other cells would outlive a correction to them.
+    um_per_px = None if row.scale_from == FROM_DEGREES else row.um_per_px
     fovea_x, fovea_y = row.fovea or (None, None)
     facts = {name: asdict(modality) for name, modality in row.facts.items()}
     return (
         {"id": row.id, "subject": row.subject, "eye": row.eye, "date": row.date}
         | {name: _relative(path, folder) if path else None for name, path in files.items()}
         | {"label_on": row.label_on, "origin": row.origin, "aligned": "yes" if row.aligned else None}
-        | {"um_per_px": row.um_per_px, "fovea_x": fovea_x, "fovea_y": fovea_y}
+        | {"exif_view": row.exif_view, "um_per_px": um_per_px, "fovea_x": fovea_x, "fovea_y": fovea_y}
         | {"classes": "; ".join(row.classes), "modality_facts": json.dumps(facts) if facts else None}
         | {**row.extra}
     )

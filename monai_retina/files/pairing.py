@@ -6,19 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from monai_retina.errors import InputError
-from monai_retina.files.cells import parse_small_number
 from monai_retina.files.columns import in_modality_order
 from monai_retina.files.formats import image_format, is_image_name
 from monai_retina.files.ids import with_ids
-from monai_retina.files.names import NamedFile, describe, words_of
-from monai_retina.files.points import POINT_SUFFIXES
-from monai_retina.files.row import Row
-from monai_retina.files.scale import check_scale
-from monai_retina.files.tables import column_key, read_table
-from monai_retina.modalities import MODALITIES, Modality
-
-_Scales = dict[tuple[str, ...], tuple[str, float]]
-"""Each subject's name and µm per pixel, under the words of that name."""
+from monai_retina.files.names import NamedFile, describe
+from monai_retina.files.points import POINT_SUFFIXES, is_points_name, read_points
+from monai_retina.files.row import Row, read_headers
+from monai_retina.files.scale_tables import Scale, has_scale_header, is_scale_name, read_scales, scale_for
+from monai_retina.modalities import MODALITIES
 
 
 def pair_files(folder: Path, *, modality: str = "") -> tuple[list[Row], dict[Path, str]]:
@@ -30,15 +25,10 @@ def pair_files(folder: Path, *, modality: str = "") -> tuple[list[Row], dict[Pat
         modality: What to take an image for when its name and its folders do not say.
     """
     unpaired: dict[Path, str] = {}
-    scales: dict[Path, _Scales] = defaultdict(dict)
     groups: dict[tuple[str, ...], list[NamedFile]] = defaultdict(list)
-    for path in _candidates(folder):
-        if path.suffix.lower() in POINT_SUFFIXES and words_of(path.stem)[:1] in (["scale"], ["scales"]):
-            try:
-                scales[path.parent] |= _read_scales(path)
-            except InputError as error:
-                unpaired[path] = str(error)
-            continue
+    paths = list(_candidates(folder))
+    scale_files = [path for path in paths if is_points_name(path.name) and is_scale_name(path)]
+    for path in (path for path in paths if path not in scale_files):
         file = describe(path, folder)
         if file.role == "image" and not file.modality:
             file = replace(file, modality=modality)
@@ -47,9 +37,14 @@ def pair_files(folder: Path, *, modality: str = "") -> tuple[list[Row], dict[Pat
         else:
             groups[file.key].append(file)
     rows = [row for files in groups.values() if (row := _row(files, unpaired))]
+    scale_files += [path for path in unpaired if is_points_name(path.name) and has_scale_header(path)]
+    scales = _read_scale_files(scale_files, unpaired)
+    if all(is_points_name(path.name) for path in paths):
+        tables = [file for files in groups.values() for file in files if file.path not in scale_files]
+        rows = [row for file in tables if (row := _row_of_marks(file, unpaired))]
     # As if the manifest lay in `folder`, which decides how many folders an id needs.
     rows = [replace(row, manifest=folder / "manifest.csv", line=line) for line, row in enumerate(rows, start=2)]
-    return with_ids([_with_scale(row, scales) for row in rows]), dict(sorted(unpaired.items()))
+    return with_ids([_with_scale(_with_headers_first(row), scales) for row in rows]), dict(sorted(unpaired.items()))
 
 
 def _candidates(folder: Path) -> Iterator[Path]:
@@ -97,32 +92,40 @@ def _row(files: list[NamedFile], unpaired: dict[Path, str]) -> Row | None:
     )
 
 
-def _read_scales(path: Path) -> _Scales:
-    """Read a table of subjects and their µm per pixel."""
-    table = read_table(path, rate=lambda cells: int(len(cells) == 2))
-    scales: _Scales = {}
-    for line in (table.first, *table.rest):
-        if len(line.cells) != 2:
-            raise table.error(line, "a scale file has two columns, the subject and um_per_px.")
-        subject, text = line.cells
-        if column_key(text) != "um_per_px":
-            try:
-                entry = subject, parse_small_number(text)
-                check_scale(entry[1], "retinal", Modality())
-            except InputError as error:
-                raise table.error(line, str(error)) from error
-            if scales.setdefault(tuple(words_of(subject)), entry) != entry:
-                raise table.error(line, f"{subject} has two scales. Keep one.")
+def _row_of_marks(file: NamedFile, unpaired: dict[Path, str]) -> Row | None:
+    """In a folder without images, each coordinate file is a row."""
+    try:
+        read_points(file.path, origin=0)
+    except InputError as error:
+        unpaired[file.path] = str(error)
+        return None
+    del unpaired[file.path]
+    return Row("", {}, file.subject, file.eye, file.date, label=file.path)
+
+
+def _with_headers_first(row: Row) -> Row:
+    """What the instrument recorded outranks what a name suggests, whose date may be the export's."""
+    headers = read_headers(row).values()
+    eyes = {header.eye for header in headers if header.eye}
+    date = next((header.date for header in headers if header.date), row.date)
+    return replace(row, eye=eyes.pop() if len(eyes) == 1 else "" if eyes else row.eye, date=date)
+
+
+def _read_scale_files(paths: list[Path], unpaired: dict[Path, str]) -> dict[Path, list[Scale]]:
+    """The scales that each folder's tables give."""
+    scales: dict[Path, list[Scale]] = defaultdict(list)
+    for path in paths:
+        unpaired.pop(path, None)
+        try:
+            scales[path.parent] += read_scales(path)
+        except InputError as error:
+            unpaired[path] = str(error)
     return scales
 
 
-def _with_scale(row: Row, scales: dict[Path, _Scales]) -> Row:
-    """Take the subject and scale that start the image's name from the nearest scale file above it."""
-    path = next(iter(row.images.values()))
-    words = tuple(words_of(path.name))
-    nearest = next((scales[folder] for folder in path.parents if folder in scales), {})
-    for length in range(len(words), 0, -1):
-        if words[:length] in nearest:
-            subject, um_per_px = nearest[words[:length]]
-            return replace(row, subject=row.subject or subject, um_per_px=um_per_px)
-    return row
+def _with_scale(row: Row, scales: dict[Path, list[Scale]]) -> Row:
+    """Take the scale of the subject in the file's path from the nearest scale file above it."""
+    path = row.files[0]
+    folder = next((folder for folder in path.parents if folder in scales), None)
+    scale = scale_for(scales[folder], path.relative_to(folder), row.subject, row.eye) if folder else None
+    return replace(row, subject=row.subject or scale.subject, um_per_px=scale.um_per_px) if scale else row

@@ -3,7 +3,9 @@
 In memory a point is x (column), y (row), 0-based, with whole numbers at pixel centres.
 """
 
+import re
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,18 +14,22 @@ import numpy as np
 from monai_retina.errors import InputError
 from monai_retina.files.cells import is_number
 from monai_retina.files.output import write_text
+from monai_retina.files.point_rows import (
+    data_lines,
+    is_nih,
+    require_inside,
+    require_one_set,
+    require_pixel_header,
+    require_pixel_spread,
+    without_summaries,
+)
 from monai_retina.files.tables import WORKBOOK_SUFFIXES, Line, Sheet, column_key, read_table
 
 POINT_SUFFIXES = (".csv", ".txt", ".tsv", ".xls", *WORKBOOK_SUFFIXES)  # ImageJ names its text tables .xls.
 LANDMARK_COLUMNS = ("fixed_x", "fixed_y", "moving_x", "moving_y")
 
-# Graders mark cones that the edge cuts, so a centre may lie in the first pixel beyond it.
-_OVERHANG_PX = 1.5
 _DECIMALS = 6
-_AXIS_NAMES = (
-    *(("axis_2", "axis_1"), ("axis_1", "axis_0"), ("x", "y"), ("xm", "ym")),
-    *(("col", "row"), ("column", "row"), ("centroid_1", "centroid_0")),
-)
+_AXIS_NAMES = (("x", "y"), ("xm", "ym"), ("col", "row"), ("column", "row"), ("centroid_1", "centroid_0"))
 _FILLER_WORDS = {
     "px",
     "pixel",
@@ -61,6 +67,10 @@ POINT_STYLES = {
 }
 
 
+def is_points_name(name: str) -> bool:
+    return name.lower().endswith(POINT_SUFFIXES)
+
+
 def write_points(path: Path, points: np.ndarray, *, style: str = "csv", classes: Sequence[str] | None = None) -> None:
     """Write (N, 2) points, or (N, 3) with a score, to a millionth of a pixel.
 
@@ -90,23 +100,33 @@ def read_points(path: Path, *, origin: int | None = None, shape: Sequence[int] |
 
 
 def read_marks(
-    path: Path, *, origin: int | None = None, shape: Sequence[int] | None = None, classes: Sequence[str] = ()
+    path: Path,
+    *,
+    origin: int | None = None,
+    shape: Sequence[int] | None = None,
+    classes: Sequence[str] = (),
+    region: np.ndarray | None = None,
+    um_per_px: float | None = None,
 ) -> Marks:
     """Read a coordinate file. An empty file holds no points.
 
     Args:
         classes: The names that its `class` column may hold, in any letter case or as their numbers from 1.
-        origin: The index of the first pixel in the file. By default 1 without a header, else 0.
+        origin: The index of the first pixel in the file. By default 0 under a header and in NIH's files, else 1.
         shape: The image's rows and columns. Marks outside it are refused.
+        region: What was there to be marked, as a boolean mask. With `um_per_px` it shows up marks that are in µm.
     """
     table = read_table(path, rate=_rate_start)
     columns = _point_columns(table.first.cells)
+    if is_nih(table) and origin is None:
+        origin = 0
     if columns:
-        lines = _data_lines(table, table.rest)
+        lines = without_summaries(data_lines(table.rest), _keys(table.first.cells))
         points = _points_under_header(table, lines, columns) - (origin or 0)
     else:
-        lines = _data_lines(table, [table.first, *table.rest])
-        points = _points_without_header(table, lines) - (1 if origin is None else origin)
+        require_pixel_header(table)
+        lines, points = _points_without_header(table, data_lines([table.first, *table.rest]))
+        points -= 1 if origin is None else origin
         if origin is None and (points <= -1).any():
             raise table.error(
                 lines[int(points.min(axis=1).argmin())],
@@ -114,7 +134,9 @@ def read_marks(
                 "If the file counts from 0, put 0 in the manifest's `origin` column.",
             )
     if shape is not None:
-        _require_inside(table, lines, points, shape)
+        require_inside(table, lines, points, shape)
+    if region is not None and not _states_pixels(table.first.cells, columns):
+        require_pixel_spread(table, points, region, um_per_px)
     points = points.round(_DECIMALS + 3)  # Subtracting the origin leaves noise in the last bits.
     return Marks(points, _class_numbers(table, lines, classes))
 
@@ -125,7 +147,9 @@ def read_landmarks(path: Path) -> tuple[np.ndarray, np.ndarray]:
     keys = _keys(table.first.cells)
     if any(keys.count(name) != 1 for name in LANDMARK_COLUMNS):
         raise table.error(table.first, f"landmarks need a header with each of {', '.join(LANDMARK_COLUMNS)} once.")
-    values = _numbers(table, _data_lines(table, table.rest), [keys.index(name) for name in LANDMARK_COLUMNS])
+    values = _numbers(
+        table, without_summaries(data_lines(table.rest), keys), [keys.index(name) for name in LANDMARK_COLUMNS]
+    )
     if not len(values):
         raise table.error(table.first, "there are no landmarks under the header. Add one row for each pair.")
     return values[:, :2], values[:, 2:]
@@ -165,7 +189,15 @@ def _keys(cells: list[str]) -> list[str]:
 def _point_columns(cells: list[str]) -> list[int]:
     """Where a header puts x and y. Empty if the row is no such header."""
     keys = _keys(cells)
+    axes = [index for index, key in enumerate(keys) if re.fullmatch(r"axis_\d", key)]
+    if len(axes) > 1:  # napari's last two are y and x.
+        return sorted(axes, key=keys.__getitem__, reverse=True)[:2]
     return next(([keys.index(x), keys.index(y)] for x, y in _AXIS_NAMES if x in keys and y in keys), [])
+
+
+def _states_pixels(header: list[str], columns: list[int]) -> bool:
+    """Whether a header names that unit, or is ours."""
+    return header[:3] == ["x", "y", "score"] or any(re.search("px|pixel", header[at].casefold()) for at in columns)
 
 
 def _rate_start(cells: list[str]) -> int:
@@ -177,43 +209,40 @@ def _rate_start(cells: list[str]) -> int:
     return 2 if _point_columns(cells) else 0
 
 
-def _data_lines(table: Sheet, lines: list[Line]) -> list[Line]:
-    """Drop comments, which include NIH's #frame, #meta and #del rows. Excel's #N/A and #REF! are no comments."""
-    errors = ("#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "####")
-    return [line for line in lines if line.cells and (line.cells[0][:1] != "#" or line.cells[0].startswith(errors))]
-
-
 def _points_under_header(table: Sheet, lines: list[Line], columns: list[int]) -> np.ndarray:
     keys = _keys(table.first.cells)
     if any(keys.count(keys[column]) > 1 for column in columns):
         raise table.error(table.first, "there are several x or y columns. Keep one pair in each file.")
     if "shape_type" in keys:
         raise table.error(table.first, "this is a napari shapes layer. Save a points layer instead.")
+    require_one_set(table, lines, keys, columns)
     points = _numbers(table, lines, columns)
-    if "axis_2" in keys and len(np.unique(_numbers(table, lines, [keys.index("axis_0")]))) > 1:
-        raise table.error(table.first, "the marks lie on several slices of a stack. Save one file for each image.")
     if "area" in keys and table.first.cells[columns[0]] in ("X", "XM"):
         # ImageJ puts a pixel's centre at 0 for a point, but at 0.5 for the centroid of an area.
         points -= 0.5 * (_numbers(table, lines, [keys.index("area")]) > 0)
     return points
 
 
-def _points_without_header(table: Sheet, lines: list[Line]) -> np.ndarray:
+def _points_without_header(table: Sheet, lines: list[Line]) -> tuple[list[Line], np.ndarray]:
+    """The lines that are marks, and their points."""
     if not lines:
-        return np.empty((0, 2))
+        return lines, np.empty((0, 2))
     columns = [index for index, cell in enumerate(lines[0].cells) if cell]
     remedy = "Put a header above the marks that names the x and y columns, in pixels, and set `origin` in the manifest."
     if not _rate_start(lines[0].cells):
         raise table.error(lines[0], f"found neither x and y columns nor pairs of numbers. {remedy}")
-    for title in _data_lines(table, table.titles)[-1:]:
+    for title in data_lines(table.titles)[-1:]:
         if sum(map(bool, title.cells)) >= len(columns) or any(map(is_number, title.cells)):
             raise table.error(title, f"'{' '.join(title.cells)}' is neither a mark nor a known header. {remedy}")
     values = _numbers(table, lines, columns)
     numbered = len(values) > 1 and (np.diff(values[:, 0]) == 1).all()
-    # A third column of scores, or of ConeMapper's 1 and 2, cannot be a coordinate.
+    # A third column of scores, or of ConeMapper's 0, 1 and 2, cannot be a coordinate.
     if len(columns) > 3 or (len(columns) == 3 and (numbered or values[:, 2].max() > 2)):
         raise table.error(lines[0], f"there are {len(columns)} columns and no header. {remedy}")
-    return values[:, :2]
+    if len(columns) == 3 and np.isin(values[:, 2], (0, 1, 2)).all() and values[:, 2].any():
+        is_cone = values[:, 2] > 0  # ConeMapper keeps a row for a cone that was taken out.
+        lines, values = list(compress(lines, is_cone)), values[is_cone]
+    return lines, values[:, :2]
 
 
 def _numbers(table: Sheet, lines: list[Line], columns: list[int]) -> np.ndarray:
@@ -239,17 +268,3 @@ def _line_numbers(table: Sheet, line: Line, columns: list[int]) -> list[float]:
         return [table.number(line.cells[column]) for column in columns]
     except InputError as error:
         raise table.error(line, str(error)) from error
-
-
-def _require_inside(table: Sheet, lines: list[Line], points: np.ndarray, shape: Sequence[int]) -> None:
-    height, width = shape[:2]
-    beyond = np.maximum(-points, points - (width - 1, height - 1))
-    outside = np.flatnonzero((beyond > _OVERHANG_PX).any(axis=1))
-    if len(outside):
-        x, y = points[outside[0]]
-        raise table.error(
-            lines[outside[0]],
-            f"the mark at x={x:g}, y={y:g} lies outside the image, which is {width} wide and {height} high "
-            f"({len(outside)} of {len(points)} marks do). Check that the file belongs to this image, "
-            "is in pixels, and gives x before y.",
-        )

@@ -1,13 +1,20 @@
 """One acquisition as a manifest describes it."""
 
 import datetime
+import math
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from monai_retina.errors import InputError
-from monai_retina.files.recorded import read_recorded
-from monai_retina.files.scale import check_scale, scale_from_spacing
+from monai_retina.files.dates import is_in_future
+from monai_retina.files.decoded import Recorded
+from monai_retina.files.formats import read_recorded
+from monai_retina.files.scale import SAME_WITHIN, apart, check_scale, scale_from_spacing
 from monai_retina.modalities import Modality, look_up_modality
+
+UPRIGHT, STORED = "upright", "stored"
+FROM_DEGREES = "px_per_degree"
 
 
 @dataclass(frozen=True)
@@ -23,6 +30,9 @@ class Row:
         facts: What has been stated of the row's modalities.
         extra: The user's own columns, carried into result tables.
         problems: What is wrong with the row's cells. Loading such a row raises them.
+        exif_view: Whether the row's labels and places belong to an EXIF-turned image `UPRIGHT` or as `STORED`.
+        scale_from: `FROM_DEGREES` or a header's format, if that is what gave the scale.
+        flags: What in the row's cells needs a look, without ruling it out.
     """
 
     id: str
@@ -44,6 +54,14 @@ class Row:
     problems: tuple[str, ...] = ()
     manifest: Path | None = None
     line: int = 0
+    exif_view: str = ""
+    scale_from: str = ""
+    flags: tuple[str, ...] = ()
+
+    @property
+    def scale_source(self) -> str:
+        """The cell of that name in result tables."""
+        return "" if self.um_per_px is None else self.scale_from or "um_per_px"
 
     @property
     def files(self) -> list[Path]:
@@ -59,6 +77,12 @@ class Row:
     def modality(self, name: str) -> Modality:
         return look_up_modality(name, self.facts)
 
+    def with_problem(self, problem: str) -> "Row":
+        return self if problem in self.problems else replace(self, problems=(*self.problems, problem))
+
+    def with_flag(self, flag: str) -> "Row":
+        return self if flag in self.flags else replace(self, flags=(*self.flags, flag))
+
     def error(self, message: str) -> InputError:
         """An error that says which row it is about, once."""
         place = f"{self.manifest}, line {self.line} ({self.id}): " if self.manifest else f"{self.id}: "
@@ -67,22 +91,44 @@ class Row:
 
 def with_recorded(row: Row) -> Row:
     """Fill a missing eye or date from the images' headers, and a missing scale from the first image's."""
-    for index, (modality, path) in enumerate(row.images.items()):
-        try:
-            recorded = read_recorded(path)
-        except InputError:
-            continue  # Loading the image reports what is wrong with it.
-        if recorded.eye or recorded.date:
-            row = replace(row, eye=row.eye or recorded.eye, date=row.date or recorded.date)
-        if index == 0 and row.um_per_px is None and recorded.spacing_um:
-            row = _with_spacing(row, modality, recorded.spacing_um)
-    return row
+    headers = read_headers(row)
+    first = next(iter(row.images), "")
+    if first in headers and (spacing_um := headers[first].spacing_um):
+        row = _with_spacing(row, first, spacing_um, headers[first].source)
+    eyes = {header.eye for header in headers.values() if header.eye}
+    if len(eyes) > 1 and not row.eye:
+        row = row.with_problem("The images' headers record different eyes. Give each eye a row, or fill in `eye`.")
+    elif row.eye and eyes - {row.eye}:
+        row = row.with_flag(f"the eye is given as {row.eye}, but an image's header records the other")
+    elif eyes:
+        row = replace(row, eye=eyes.pop())
+    date = row.date or next((header.date for header in headers.values() if header.date), None)
+    if date and is_in_future(date):
+        row = row.with_problem(f"The date {date} is in the future. Put the day of the visit in `date`.")
+    return row if date == row.date else replace(row, date=date)
 
 
-def _with_spacing(row: Row, modality: str, spacing_um: tuple[float, float]) -> Row:
+def read_headers(row: Row) -> dict[str, Recorded]:
+    """By modality. One that will not be read is left out: loading the image reports what is wrong with it."""
+    headers = {}
+    for modality, path in row.images.items():
+        with suppress(InputError):
+            headers[modality] = read_recorded(path)
+    return headers
+
+
+def _with_spacing(row: Row, modality: str, spacing_um: tuple[float, float], source: str) -> Row:
+    if row.um_per_px is not None:
+        recorded = math.sqrt(math.prod(spacing_um))
+        if apart(row.um_per_px, recorded) > SAME_WITHIN:
+            return row.with_flag(
+                f"the typed scale of {row.um_per_px:.4g} µm/px is used, but the file records {recorded:.4g}"
+            )
+        is_copied = apart(row.um_per_px, recorded) < 1e-8 and not row.scale_from  # As by `manifest` or `predict`.
+        return replace(row, scale_from=source) if is_copied else row
     try:
         um_per_px = scale_from_spacing(spacing_um)
         check_scale(um_per_px, modality, row.modality(modality))
     except InputError as error:
-        return replace(row, problems=(*row.problems, f"In the header of {row.images[modality]}, {error}"))
-    return replace(row, um_per_px=um_per_px)
+        return row.with_problem(f"In the header of {row.images[modality]}, {error}")
+    return replace(row, um_per_px=um_per_px, scale_from=source)

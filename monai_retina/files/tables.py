@@ -10,15 +10,15 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import islice
+from functools import cached_property, partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from monai_retina.errors import InputError
-from monai_retina.files.cells import decimal_mark, parse_number
+from monai_retina.files.cells import decimal_mark, is_number, parse_number
 from monai_retina.files.output import write_text
 
 MAX_ROWS = 5_000_000
@@ -28,6 +28,9 @@ WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 # Where two separators read a file equally well, the earlier wins: in "1,5;2,5" the commas are decimal marks.
 _SEPARATORS = "\t;,| "
 _ROWS_SEARCHED = 50
+# Excel's plain CSV is in the Windows code page. Left to try every code page, the library takes one ° for Chinese.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252"]
+_FILLED_LINE = re.compile(rb'[^\s,;|"][^\r\n]*')
 _END = "\f"  # A blank last line, which ends up in a cell only if that cell's quotation is never closed.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _SIGNED_NUMBER = re.compile(r"[+-]\d+([.,]\d+)?([eE][+-]?\d+)?")
@@ -82,40 +85,62 @@ def read_table(path: Path, *, rate: Callable[[list[str]], int] | None = None, ma
             separator or the sheet, and the rows above it are titles. By default the file is plain CSV.
     """
     path = Path(path)
-    readings = _readings(path)
+    content = _read_bytes(path)
+    if content.startswith(b"PK\x03\x04") or path.suffix.lower() in WORKBOOK_SUFFIXES:
+        readings: list[_Reading] = [("", sheet.__iter__) for sheet in _read_sheets(path, content, max_rows)]
+        content = b""
+    else:
+        content = _as_utf8(path, content)
+        separators = [each for each in "," + _SEPARATORS if each == "," or each.encode() in content]
+        readings = [(each, partial(_split, content, each)) for each in separators]
     try:
         choice, start = _best_start(readings, rate) if rate else (0, 0)
         separator, read = readings[choice]
-        lines = list(islice(read(), start + max_rows + 2))
+        head = list(islice(read(), start + 1))
+        has_header = not head or not all(is_number(cell) for cell in head[-1].cells if cell)
+        most = start + has_header + max_rows
+        lines = [] if (too_long := _has_more_lines(content, most)) else list(islice(read(), most + 1))
     except csv.Error as error:
         raise InputError(
             f"{path} is not a readable table: {error}. Remove or close any stray quotation mark."
         ) from error
-    if len(lines) > start + max_rows + 1:
+    if too_long or len(lines) > most:
         raise InputError(f"{path} has more than the limit of {max_rows:,} rows. Split it into several files.")
     return Sheet(path, lines[:start], lines[start] if lines else Line(1, []), lines[start + 1 :], separator)
 
 
 _Reading = tuple[str, Callable[[], Iterator[Line]]]
+"""A way to read a file as a table: one of its sheets, or by one separator."""
 
 
-def _readings(path: Path) -> list[_Reading]:
-    """The ways to read a file as a table, the default first: one per sheet, or one per separator."""
+def _read_bytes(path: Path) -> bytes:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB for a table. Split it.")
-        if path.suffix.lower() in WORKBOOK_SUFFIXES:
-            return [("", sheet.__iter__) for sheet in _read_sheets(path)]
-        text = path.read_text(encoding="utf-8-sig")
+        content = path.read_bytes()
     except OSError as error:
         raise unreadable(path, error) from error
-    except UnicodeDecodeError as error:
-        raise InputError(f'{path} is not UTF-8 text. In Excel, save it as "CSV UTF-8" or as .xlsx.') from error
+    if content.startswith(b"\xd0\xcf\x11\xe0"):
+        raise InputError(
+            f"{path} is an Excel 97–2003 workbook (.xls), or one with a password. Save it as plain .xlsx or CSV."
+        )
+    return content
 
-    def reading(separator: str) -> _Reading:
-        return separator, lambda: _split(text, separator)
 
-    return [reading(separator) for separator in "," + _SEPARATORS if separator == "," or separator in text]
+def _as_utf8(path: Path, content: bytes) -> bytes:
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    if match is None or "\0" in str(match):
+        raise InputError(f'{path} is not text that can be read. In Excel, save it as "CSV UTF-8" or as .xlsx.')
+    return str(match).encode()
+
+
+def _has_more_lines(content: bytes, most: int) -> bool:
+    """Counts without parsing, so that a table past the limit costs little time and no memory."""
+    if max(content.count(b"\n"), content.count(b"\r")) < most:
+        return False
+    return next(islice(_FILLED_LINE.finditer(content), most, None), None) is not None
 
 
 def unreadable(path: Path, error: OSError) -> InputError:
@@ -141,10 +166,11 @@ def _best_start(readings: list[_Reading], rate: Callable[[list[str]], int]) -> t
     return choice
 
 
-def _split(text: str, separator: str) -> Iterator[Line]:
+def _split(content: bytes, separator: str) -> Iterator[Line]:
+    text: Iterable[str] = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8")
     if separator == " ":
-        text = text.replace("# ", "#")  # In NumPy's header "# x y", the # is no column.
-    reader = csv.reader(io.StringIO(f"{text}\n{_END}"), delimiter=separator, skipinitialspace=True)
+        text = (line.replace("# ", "#") for line in text)  # In NumPy's header "# x y", the # is no column.
+    reader = csv.reader(chain(text, ["\n", _END]), delimiter=separator, skipinitialspace=True)
     number = 1
     for row in reader:
         if row and row[-1].endswith(f"\n{_END}"):
@@ -159,21 +185,23 @@ def _clean(row: Iterable[str]) -> list[str]:
     return [cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell for cell in cells]
 
 
-def _read_sheets(path: Path) -> list[list[Line]]:
+def _read_sheets(path: Path, content: bytes, max_rows: int) -> list[list[Line]]:
     import openpyxl
 
-    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"):
         try:
-            sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
-            return [_sheet_lines(sheet) for sheet in sheets if sheet.sheet_state == "visible"] or [[]]
+            sheets = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets
+            return [_sheet_lines(sheet, max_rows) for sheet in sheets if sheet.sheet_state == "visible"] or [[]]
+        except MemoryError:
+            raise
         except Exception as error:  # A damaged workbook fails in zipfile, the XML parser or openpyxl itself.
             raise InputError(f"{path} is not a readable Excel workbook ({error}). Save it again as .xlsx.") from error
 
 
-def _sheet_lines(sheet: Any) -> list[Line]:
+def _sheet_lines(sheet: Any, max_rows: int) -> list[Line]:
     sheet.reset_dimensions()  # Some programs record too small a size, which would drop rows.
     lines = (Line(number, _clean(map(_workbook_text, row))) for number, row in enumerate(sheet.iter_rows(), start=1))
-    return [line for line in lines if any(line.cells)]
+    return list(islice((line for line in lines if any(line.cells)), _ROWS_SEARCHED + max_rows + 2))
 
 
 def _workbook_text(cell: Any) -> str:

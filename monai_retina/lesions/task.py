@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
@@ -13,10 +14,14 @@ from monai_retina.errors import InputError
 from monai_retina.evaluation.regions import check_predicted_size, intersect, read_region, region_name
 from monai_retina.evaluation.task import Cells, Prediction, by_class
 from monai_retina.files.acquisition import Acquisition
-from monai_retina.files.classes import CLASS_COLOURS, read_class_mask, write_class_mask
+from monai_retina.files.classes import CLASS_COLOURS, as_class_mask, write_class_mask
+from monai_retina.files.decoded import Pixels
+from monai_retina.files.drawings import DOTS_REMEDY, require_areas
+from monai_retina.files.formats import decode
 from monai_retina.files.fundus import fundus_field
-from monai_retina.files.images import read_mask, write_image
+from monai_retina.files.images import as_mask, write_image
 from monai_retina.files.manifest import Row
+from monai_retina.files.placement import read_drawn
 from monai_retina.files.points import POINT_SUFFIXES
 from monai_retina.lesions.etdrs import sector_areas
 from monai_retina.lesions.measures import drop_small_lesions, measure_lesions
@@ -57,7 +62,10 @@ class Lesions:
             raise row.error("the label cell is empty. Give a mask.")
         if not self.is_label(row.label):
             raise row.error(f"the label {row.label} is a coordinate file, not a mask. Keep cones in another manifest.")
-        numbers = _read_numbers(row.label, row)
+        drawn_on = row.label_on if row.label_on in acquisition.images else acquisition.first
+        numbers = read_drawn(row.label, row, acquisition.frames, drawn_on, partial(_as_numbers, row.label, row))
+        if not self.has_own_label(row):  # A prediction may have any shape.
+            _require_lesions(acquisition, row.label, drawn_on, numbers)
         border = np.concatenate([numbers[0], numbers[-1], numbers[:, 0], numbers[:, -1]]) > 0
         if row.roi is None and border.mean() > INVERTED_BORDER_SHARE and not numbers.all():
             raise row.error(
@@ -73,6 +81,10 @@ class Lesions:
     def file_names(self, row: Row) -> list[str]:
         return [f"{row.id}_mask.png", region_name(row.id)]
 
+    def has_own_label(self, row: Row) -> bool:
+        """Whether the row is one that `write` returned."""
+        return [path.name for path in (row.label, row.roi) if path] == self.file_names(row)
+
     def write(self, acquisition: Acquisition, prediction: Prediction, out: Path) -> Row:
         label, roi = ((out / name).absolute() for name in self.file_names(acquisition.row))
         if prediction.classes is None:
@@ -85,7 +97,7 @@ class Lesions:
     def read(self, acquisition: Acquisition, folder: Path) -> Prediction:
         row = acquisition.row
         path = folder / self.file_names(row)[0]
-        numbers = check_predicted_size(acquisition, path, _read_numbers(path, row))
+        numbers = check_predicted_size(acquisition, path, _as_numbers(path, row, decode(path)))
         return _answer(row, numbers, read_region(acquisition, folder))
 
     def nothing(self, acquisition: Acquisition, region: np.ndarray | None) -> Prediction:
@@ -128,7 +140,9 @@ class Lesions:
         region = self.region(acquisition, prediction)
         mask = self._large_enough(acquisition, prediction.value & region)
         together, singles = measure_lesions(mask, region, um_per_px, fovea=row.fovea)
-        sectors = sector_areas(mask, region, um_per_px, fovea=row.fovea, eye=row.eye)
+        sectors = sector_areas(
+            mask, region, um_per_px, fovea=row.fovea if acquisition.is_upright else None, eye=row.eye
+        )
         return together | sectors | {"min_lesion_mm2": self.min_lesion_mm2}, singles
 
     def flags(self, measures: Mapping[str, float]) -> list[str]:
@@ -169,9 +183,17 @@ class Lesions:
         return drop_small_lesions(mask, self.min_lesion_mm2 / pixel_area_mm2(acquisition.um_per_px))
 
 
-def _read_numbers(path: Path, row: Row) -> np.ndarray:
+def _require_lesions(acquisition: Acquisition, path: Path, drawn_on: str, numbers: np.ndarray) -> None:
+    if acquisition.row.modality(drawn_on).adaptive:
+        raise acquisition.row.error(
+            f"the label {path} is a mask, but {drawn_on} images are labelled by points. {DOTS_REMEDY}"
+        )
+    require_areas(path, numbers > 0, acquisition.um_per_px if drawn_on == acquisition.first else None)
+
+
+def _as_numbers(path: Path, row: Row, pixels: Pixels) -> np.ndarray:
     """Each pixel's class number or, without classes, whether it is lesion."""
-    return read_class_mask(path, row.classes) if row.classes else read_mask(path)
+    return as_class_mask(path, pixels, row.classes) if row.classes else as_mask(path, pixels)
 
 
 def _answer(row: Row, numbers: np.ndarray, region: np.ndarray | None) -> Prediction:

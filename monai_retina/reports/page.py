@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from monai_retina import __version__
 from monai_retina.files.output import write_text
 from monai_retina.reports.blocks import MAX_TABLE_ROWS, Included, Picture, Section, Table
-from monai_retina.reports.wording import decimals_for, is_empty, is_number, show, title_and_unit
+from monai_retina.reports.wording import decimals_for, is_empty, is_number, show, title_and_unit, without_folder
 
 if TYPE_CHECKING:
     from jinja2 import Template
@@ -75,5 +75,6 @@ def _template() -> "Template":
         show=show,
         tint=_tint,
         title_and_unit=title_and_unit,
+        without_folder=without_folder,
     )
     return environment.get_template("page.html")

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from numbers import Integral, Real
+from pathlib import PurePath, PureWindowsPath
 from typing import Any
 
 # A longer ending stands before the shorter ones that it contains.
@@ -93,6 +94,16 @@ def show(value: Any, decimals: int | None = None) -> str:
     if isinstance(value, Real):
         return f"{value:z,.{decimals_for([value]) if decimals is None else decimals}f}"
     return str(value)
+
+
+def without_folder(setting: Any) -> Any:
+    """A setting as a shared page may show it: of an absolute path, only the last name."""
+    if isinstance(setting, list | tuple):
+        return [without_folder(item) for item in setting]
+    if isinstance(setting, str | PurePath):
+        path = PureWindowsPath(setting)  # It knows both kinds of separator.
+        return path.name if path.root else str(setting)
+    return setting
 
 
 def count(number: int, noun: str) -> str:

@@ -34,7 +34,7 @@ def test_every_problem_is_listed_at_once(run_check):
         "fine,a.png,,,,in.csv,0.5\n"
         "many,a.png,tall.png,,,out.csv,0.0005,both\n"
         "gone,,,gone.png,,a.png,11\n"
-        "FINE,,,a.png,b.png,mask.png,11,,in.csv\n"
+        "FINE,,,a.png,b.png,mask.png,110,,in.csv\n"
     )
     expected = [
         *(("3 (many)", text) for text in ("not an eye", "differ in size", "implausible", "outside the image")),

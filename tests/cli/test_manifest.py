@@ -68,6 +68,52 @@ def test_each_image_takes_its_own_subjects_scale_from_the_nearest_file(pair):
     assert {row.id: row.um_per_px for row in rows} == {"JC_1005_a": 0.4, "JC_10050_a": None, "JC_1005_b": 0.5}
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("LUT.csv", "JC_1005_OD,24,582\nJC_1005_OS,24,727.5\n"),
+        ("scales.csv", "subject,eye,um_per_px\nJC_1005,OD,0.5\nJC_1005,left,0.4\nJC_1006,OD,\n"),
+        ("scale.csv", "JC_1005;R;0,5\nJC_1005;L;0,4\n"),
+        ("biometry.csv", "Patient,Eye,Axial length,ppd\nJC_1005,OD,24,582\nJC_1005,OS,24,727.5\n"),
+    ],
+)
+def test_each_eye_takes_its_own_scale(pair, name, text):
+    rows, left_over = pair("JC_1005_OD_split.tif", "x_JC_1005_OS_split.tif", "JC_1005_split.tif", contents={name: text})
+    assert {row.eye: row.um_per_px for row in rows} == {"OD": 0.5, "OS": 0.4, "": None}
+    assert not left_over
+
+
+def test_a_short_number_within_a_name_is_not_a_subject(pair):
+    rows, _ = pair("1_v_2_af.png", "3_v_2_af.png", contents={"scales.csv": "1,11\n2,12\n"})
+    assert [row.um_per_px for row in rows] == [11, None]
+
+
+def test_a_typed_scale_fills_the_rows_that_no_table_covers(pair):
+    with pytest.raises(InputError, match=r"--um-per-px.*write 11\.5"):
+        pair("P1_af.png", um_per_px=0.0115)
+    rows, _ = pair("P2_af.png", contents={"scales.csv": "P2,5.7\n"}, um_per_px=11.5)
+    assert [row.um_per_px for row in rows] == [11.5, 5.7]
+
+
+def test_metricks_folder_of_coordinates_alone(pair):
+    tables = {"LUT.csv": "JC_1005,24,582\n", "JC_1005_a_coords.csv": "1,1\n9,2\n4,8\n", "notes.txt": "to do"}
+    (row,), left_over = pair(contents=tables)
+    assert (row.id, row.images, row.um_per_px, list(left_over)) == ("JC_1005_a_coords", {}, 0.5, ["notes.txt"])
+
+
+def test_a_position_is_not_a_subject(pair):
+    rows, _ = pair("a-P0-ir.png", "b-P1-2-ir.png", "ir_P7.png", "sub-03-P0-ir.png")
+    assert [row.subject for row in rows] == ["", "", "P7", "sub-03"]
+
+
+def test_an_nnunet_folder(pair):
+    channels = {"dataset.json": '{"channel_names": {"0": "IR", "1": "FAF"}}'}
+    names = ("imagesTr/ga_01_0000.png", "imagesTr/ga_01_0001.png", "labelsTr/ga_01.png", "imagesTs/ga_01_0000.png")
+    rows, left_over = pair(*names, contents=channels, modality="af")
+    assert [(list(row.images), bool(row.label)) for row in rows] == [(["ir", "af"], True), (["ir"], False)]
+    assert not left_over
+
+
 def test_a_mask_that_does_not_name_its_image_is_left_for_the_user(pair, tmp_path, capsys):
     pair("a_ir.png", "a_af.png", "a_mask.png")
     assert read_table(tmp_path / "out" / "manifest.csv").records()[0]["label_on"] == ""

@@ -97,7 +97,7 @@ def test_a_second_run_leaves_no_stale_answer(tmp_path):
 
 
 def test_lesion_results_survive_json_pickle_and_a_move_of_the_folder(tmp_path):
-    rows = make_rows(tmp_path, ["one,a.png,10,yes"], "id,af,um_per_px,simulated")
+    rows = make_rows(tmp_path, ["one,a.png,100,yes"], "id,af,um_per_px,simulated")
     mask = np.zeros((60, 80), bool)
     mask[20:30, 30:50] = True
     outcome = record(Lesions(), load_acquisition(rows[0]), Prediction(mask), tmp_path / "first", label=Prediction(mask))
@@ -110,7 +110,7 @@ def test_lesion_results_survive_json_pickle_and_a_move_of_the_folder(tmp_path):
     ((summary,), (listed,)) = table(out / "summary.csv"), read_manifest(out / "manifest.csv")
     assert status == 0
     assert list(summary)[3:5] == ["area_px", "area_mm2"]
-    assert float(summary["area_mm2"]) == pytest.approx(0.02)
+    assert float(summary["area_mm2"]) == pytest.approx(2)
     assert (listed.label, listed.roi, listed.label_on) == (out / "one_mask.png", out / "one_region.png", "af")
     assert "Simulated data" in page
     assert "No scale" not in page

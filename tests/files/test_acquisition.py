@@ -19,8 +19,8 @@ def image(tmp_path):
 
 
 def test_the_first_modality_gives_the_shape(image):
-    acquisition = load_acquisition(single_row({"color": image("c.png", 8, 9), "ir": image("i.png")}, 11.5))
-    assert (acquisition.first, acquisition.shape, acquisition.um_per_px) == ("ir", (20, 30), 11.5)
+    acquisition = load_acquisition(single_row({"color": image("c.png", 8, 9), "ir": image("i.png")}, 115))
+    assert (acquisition.first, acquisition.shape, acquisition.um_per_px) == ("ir", (20, 30), 115)
     assert acquisition.images["color"].shape == (8, 9, 3)
 
 

@@ -1,5 +1,6 @@
 import struct
 import zlib
+from unittest.mock import Mock
 
 import cv2
 import nibabel
@@ -12,6 +13,7 @@ from hypothesis.extra.numpy import arrays
 from PIL import Image
 
 from monai_retina.errors import InputError
+from monai_retina.files import formats
 from monai_retina.files.images import image_hash, read_image, read_mask, to_unit_range, write_image
 
 GREY = np.random.default_rng(0).integers(0, 256, (30, 50), dtype=np.uint8)
@@ -115,11 +117,42 @@ def test_transparent_is_black(tmp_path):
     assert np.array_equal(read_image(tmp_path / "a.png"), MASK)
 
 
-def test_a_thumbnail_does_not_make_a_stack(tmp_path):
+@pytest.mark.parametrize("marked", [0, 1])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_thumbnail_is_passed_over(tmp_path, order, marked):
     with tifffile.TiffWriter(tmp_path / "a.tif") as tiff:
-        tiff.write(GREY)
-        tiff.write(GREY[::2, ::2], subfiletype=1)
-    assert read_image(tmp_path / "a.tif").shape == GREY.shape
+        for values, kind in [(GREY, 0), (GREY[::2, ::2], marked)][::order]:
+            tiff.write(values, subfiletype=kind)
+    assert np.allclose(read_image(tmp_path / "a.tif"), GREY / 255)
+
+
+def test_a_picture_may_lie_under_its_thumbnail(tmp_path):
+    with tifffile.TiffWriter(tmp_path / "a.tif") as tiff:
+        tiff.write(GREY[::2, ::2], subfiletype=1, subifds=1)
+        tiff.write(GREY, subfiletype=0)
+    assert np.allclose(read_image(tmp_path / "a.tif"), GREY / 255)
+
+
+@pytest.mark.parametrize("pointer", [*range(400, 420), 10**8])
+def test_a_bad_pointer_to_a_next_page_is_passed_over(tmp_path, pointer):
+    tifffile.imwrite(tmp_path / "a.tif", deep(GREY), metadata=None)
+    content = bytearray((tmp_path / "a.tif").read_bytes())
+    struct.pack_into("<I", content, 10 + 12 * content[8], pointer)
+    (tmp_path / "a.tif").write_bytes(content)
+    assert np.allclose(read_image(tmp_path / "a.tif"), GREY / 255)
+
+
+def test_twelve_bits_are_inverted_within_their_own_range(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", np.array([[0, 4095]], np.uint16), photometric="miniswhite")
+    assert read_image(tmp_path / "a.tif").tolist() == [[1, 0]]
+
+
+@pytest.mark.parametrize("error", [MemoryError(), cv2.error("(-4:Insufficient memory) Failed to allocate")])
+def test_a_want_of_memory_is_not_called_damage(tmp_path, monkeypatch, error):
+    pillow(tmp_path / "a.png", GREY)
+    monkeypatch.setattr(formats, "decode_picture", Mock(side_effect=error))
+    with pytest.raises(InputError, match="not enough memory"):
+        read_image(tmp_path / "a.png")
 
 
 STACK_WRITERS = {
@@ -172,6 +205,13 @@ MASK_WRITERS = {
     "clear_palette.png": lambda path, mask: palette(path, mask, [[255] * 3, [255, 0, 0]], transparency=0),
     "imagej.png": lambda path, mask: palette(path, mask * 255, INVERTING),
     "imagej.tif": lambda path, mask: tifffile.imwrite(path, mask * 255, photometric="miniswhite"),
+    "clear_white.png": lambda path, mask: Image.fromarray(255 - mask * 255).save(path, transparency=255),
+    "clear_black.png": lambda path, mask: Image.fromarray(mask * 255).save(path, transparency=0),
+    "clear_rgb.png": lambda path, mask: Image.fromarray(rgb(255 - mask * 255)).save(path, transparency=(255,) * 3),
+    "clear_deep.png": lambda path, mask: Image.fromarray(deep(255 - mask * 255)).save(path, transparency=65535),
+    "clear_bilevel.png": lambda path, mask: Image.fromarray(mask == 0).save(path, transparency=1),
+    "clear.gif": lambda path, mask: palette(path, 1 - mask, [[0] * 3, [255] * 3], transparency=1, optimize=False),
+    "group4.tif": lambda path, mask: Image.fromarray(mask > 0).save(path, compression="group4"),
     "black_paint.png": lambda path, mask: pillow(path, np.dstack([rgb(0 * mask), mask * 255])),
     "white_layer.png": lambda path, mask: pillow(path, np.dstack([rgb(0 * mask + 255), mask * 100])),
 }

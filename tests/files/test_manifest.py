@@ -65,15 +65,47 @@ def test_modalities_come_in_a_fixed_order_then_the_files(read, tmp_path):
 
 def test_both_ways_of_giving_the_scale(read):
     rows = read(
-        "split,um_per_px,px_per_degree,axial_length_mm\na.tif,,600,24\nb.tif,,600,26\nc.tif,0.4,600,24\nd.tif,,600,"
+        "split,um_per_px,px_per_degree,axial_length_mm\na.tif,,600,24\nb.tif,,600,26\nc.tif,0.48,600,24\nd.tif,,600,"
     )
-    assert [row.um_per_px for row in rows] == [pytest.approx(0.485), pytest.approx(0.5254, abs=1e-4), 0.4, None]
+    assert [row.um_per_px for row in rows] == [pytest.approx(0.485), pytest.approx(0.5254, abs=1e-4), 0.48, None]
+
+
+def test_a_corrected_axial_length_counts_in_a_manifest_that_we_wrote(read, tmp_path):
+    write_manifest(tmp_path / "out.csv", read("split,px_per_degree,axial_length_mm\na.tif,600,24"))
+    (row,) = read((tmp_path / "out.csv").read_text().replace(",24", ",24.5"))
+    assert (row.um_per_px, row.scale_source) == (pytest.approx(0.485 * 24.5 / 24), "px_per_degree")
+
+
+def test_two_typed_scales_that_nearly_agree_are_flagged(read):
+    rows = read("split,um_per_px,px_per_degree,axial_length_mm\na.tif,0.485,600,24\nb.tif,0.485,600,24.5")
+    assert [(row.um_per_px, len(row.flags), row.problems) for row in rows] == [(0.485, 0, ()), (0.485, 1, ())]
+
+
+@pytest.mark.parametrize(
+    ("column", "file"),
+    [("label_2", "b.png"), ("Grader B", "b.png"), ("maskJS", "b.png"), ("js", "a_mask.png"), ("js", "masks/a.png")],
+)
+def test_a_second_graders_masks_are_no_modality(read, tmp_path, column, file):
+    (tmp_path / file).parent.mkdir(exist_ok=True)
+    (tmp_path / file).touch()
+    (row,) = read(f"af,label,{column}\na.png,l.png,{file}")
+    assert (list(row.images), row.extra) == (["af"], {column: file})
+
+
+def test_coordinates_need_no_image_unless_one_is_named_in_an_unknown_column(read):
+    (row,) = read("label,um_per_px\na.csv,0.5")
+    assert (row.id, row.images, row.problems) == ("a", {}, ())
+    with pytest.raises(InputError, match="no column of images"):
+        read("label,picture\na.csv,gone.png")
 
 
 @pytest.mark.parametrize(
     ("columns", "cells", "message"),
     [
         ("date", "01/02/2024", "ambiguous"),
+        ("date", "2171-12-02", "in the future"),
+        ("um_per_px,px_per_degree,axial_length_mm", "0.547,532,29", "two scales disagree"),
+        ("exif_view", "up", "neither upright nor stored"),
         ("eye", "OU", "not an eye"),
         ("origin", "2", "neither 0 nor 1"),
         ("um_per_px", "5,75", "3 cells, but the header has 2"),
@@ -140,7 +172,7 @@ def test_ids_always_name_distinct_files_in_the_folder(tmp_path_factory, ids):
     st.text("=-@' ,;\"é1", min_size=1).map(lambda text: f"{text}x".strip()),
     st.none() | st.floats(0.1, 50),
     st.none() | st.tuples(st.floats(0, 2000), st.floats(0, 2000)),
-    st.none() | st.dates(datetime.date(1990, 1, 1), datetime.date(2050, 1, 1)),
+    st.none() | st.dates(datetime.date(1990, 1, 1), datetime.date(2025, 1, 1)),
 )
 def test_a_written_manifest_reads_back(tmp_path_factory, text, um_per_px, fovea, date):
     folder, name = tmp_path_factory.getbasetemp(), text.replace('"', "")

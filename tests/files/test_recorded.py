@@ -11,6 +11,7 @@ from monai_retina.errors import InputError
 from monai_retina.files.acquisition import load_acquisition
 from monai_retina.files.images import read_image
 from monai_retina.files.manifest import read_manifest, single_row
+from monai_retina.files.row import with_recorded
 
 GREY = np.random.default_rng(0).integers(0, 256, (30, 50), dtype=np.uint8)
 
@@ -88,5 +89,86 @@ def test_nifti_spacing(tmp_path, side, unit, um_per_px):
     image = nibabel.Nifti1Image(GREY.T, np.diag([side, side, 1, 1]))
     image.header.set_xyzt_units(unit)
     image.to_filename(tmp_path / "a.nii.gz")
-    acquisition = load_acquisition(single_row({"ir": tmp_path / "a.nii.gz"}))
-    assert (acquisition.row.id, acquisition.shape, acquisition.um_per_px) == ("a", GREY.shape, um_per_px)
+    row = single_row({"ir": tmp_path / "a.nii.gz"})
+    assert (row.id, row.um_per_px, row.scale_source) == ("a", um_per_px, "nifti" if um_per_px else "")
+
+
+@pytest.mark.parametrize("side_mm", [25.4 / 72, 25.4 / 96, 0.0847, 1000 / 11811, 25.4 / 600, 25.4 / 1200, 1 / 300])
+def test_a_print_dpi_is_no_scale(tmp_path, side_mm):
+    nibabel.Nifti1Image(GREY.T, np.diag([side_mm, side_mm, 1, 1])).to_filename(tmp_path / "a.nii")
+    write_dicom(tmp_path / "a.dcm", PixelSpacing=[f"{side_mm:.9f}"] * 2)
+    for name in ("a.nii", "a.dcm"):
+        row = single_row({"ir": tmp_path / name})
+        assert (row.um_per_px, row.problems) == (None, ())
+
+
+def test_a_typed_scale_beats_the_files_with_a_flag(tmp_path):
+    write_dicom(tmp_path / "a.dcm", PixelSpacing=[0.011483] * 2)
+    rows = [single_row({"ir": tmp_path / "a.dcm"}, scale) for scale in (None, 11.483, 11.5, 12)]
+    assert [row.scale_source for row in rows] == ["dicom", "dicom", "um_per_px", "um_per_px"]
+    assert [len(with_recorded(row).flags) for row in rows] == [0, 0, 0, 1]
+    assert rows[3].um_per_px == 12
+
+
+def test_only_an_acquisition_or_a_study_date_is_the_visit(tmp_path):
+    def row(**dates):
+        path = write_dicom(tmp_path / "a.dcm", ContentDate="20240308", SeriesDate="20240308", **dates)
+        return single_row({"ir": path})
+
+    assert row().date is None
+    assert row(StudyDate="20200701").date == datetime.date(2020, 7, 1)
+    assert row(StudyDate="20200701", AcquisitionDateTime="20200702101500").date == datetime.date(2020, 7, 2)
+    assert "future" in row(StudyDate="21710101").problems[0]
+
+
+def test_images_of_two_eyes_are_no_row(tmp_path):
+    images = {name: write_dicom(tmp_path / name, ImageLaterality=eye) for name, eye in (("ir", "L"), ("af", "R"))}
+    assert "different eyes" in single_row(images).problems[0]
+
+
+SMOOTH = np.add.outer(np.arange(30), np.arange(50)).astype(np.uint8) * 3
+COLOUR = np.dstack([SMOOTH, 255 - SMOOTH, SMOOTH // 2])
+DEEP, DEEP_COLOUR = SMOOTH * np.uint16(16), COLOUR * np.uint16(257)
+
+
+def jpeg2k(values, **options):
+    return imagecodecs.jpeg2k_encode(values, codecformat="j2k", **options)
+
+
+@pytest.mark.parametrize(
+    ("syntax", "values", "shown_as", "bits", "encode"),
+    [
+        ("JPEGLSLossless", DEEP, "MONOCHROME2", 12, imagecodecs.jpegls_encode),
+        ("JPEGLSNearLossless", COLOUR, "RGB", 8, lambda values: imagecodecs.jpegls_encode(values, level=1)),
+        ("JPEGExtended12Bit", DEEP, "MONOCHROME2", 12, lambda v: imagecodecs.jpeg8_encode(v, 98, bitspersample=12)),
+        ("JPEGExtended12Bit", COLOUR, "YBR_FULL_422", 8, lambda values: imagecodecs.jpeg8_encode(values, 98)),
+        ("JPEGBaseline8Bit", COLOUR, "YBR_FULL_422", 8, lambda values: imagecodecs.jpeg8_encode(values, 98)),
+        ("JPEG2000Lossless", DEEP, "MONOCHROME2", 12, lambda values: jpeg2k(values, bitspersample=12)),
+        ("JPEG2000Lossless", COLOUR, "YBR_RCT", 8, jpeg2k),
+        ("JPEG2000Lossless", COLOUR, "RGB", 8, lambda values: jpeg2k(values, mct=False)),
+        ("JPEG2000Lossless", DEEP_COLOUR, "YBR_RCT", 16, jpeg2k),
+        ("JPEG2000", COLOUR, "YBR_ICT", 8, lambda values: jpeg2k(values, reversible=False)),
+        ("HTJ2KLossless", SMOOTH, "MONOCHROME2", 8, imagecodecs.htj2k_encode),
+    ],
+)
+def test_compressed_dicom(tmp_path, syntax, values, shown_as, bits, encode):
+    dataset = pydicom.dcmread(
+        write_dicom(tmp_path / "a.dcm", values, bits=bits, shown_as="RGB" if values.ndim == 3 else shown_as)
+    )
+    dataset.PhotometricInterpretation, dataset.PixelData = shown_as, encapsulate([encode(values)])
+    dataset.file_meta.TransferSyntaxUID = getattr(pydicom.uid, syntax)
+    dataset.save_as(tmp_path / "a.dcm")
+    assert np.abs(read_image(tmp_path / "a.dcm", color=values.ndim == 3) - values / (2**bits - 1)).max() < 0.03
+
+
+@pytest.mark.parametrize("shown_as", ["RGB", "MONOCHROME2"])
+def test_colour_declared_with_one_sample_is_refused(tmp_path, shown_as):
+    write_dicom(tmp_path / "a.dcm", COLOUR, shown_as="RGB", SamplesPerPixel=1, PhotometricInterpretation=shown_as)
+    with pytest.raises(InputError, match="contradicts itself"):
+        read_image(tmp_path / "a.dcm")
+
+
+@pytest.mark.parametrize(("stored", "slope", "intercept"), [(255 - GREY, -1, 255), (GREY + np.uint16(900), 1, -900)])
+def test_rescale_is_applied(tmp_path, stored, slope, intercept):
+    write_dicom(tmp_path / "a.dcm", stored, bits=8 * stored.itemsize, RescaleSlope=slope, RescaleIntercept=intercept)
+    assert np.allclose(read_image(tmp_path / "a.dcm"), GREY / 255)

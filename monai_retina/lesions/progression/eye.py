@@ -80,7 +80,7 @@ def _follow(to_baseline: dict[Visit, np.ndarray], faults: dict[Visit, str]) -> P
             "fitted_area_mm2": placed.area(unshared) * mm**2 if placed in used else math.nan,
             "growth_spurt": "yes" if placed in spurts else "no",
             "message": _same_date_message(placed.visit, list(to_baseline)),
-            "flags": "; ".join([*_applying(remarks), *flags.get(placed, []), *placed.flags]),
+            "flags": "; ".join([*_applying(remarks), *flags.get(placed, []), *placed.flags, *placed.visit.flags]),
         }
     return Progression(changes, cells, _growth_cells(used, unshared, mm) | _history_cells(dated, spurts, mm), scaled)
 
@@ -151,6 +151,7 @@ def _visit_cells(change: Change, mm: float) -> Cells:
         **{name: measures[name] for name in ("lesions", "lesions_at_edge", "perimeter_mm", "area_px")},
         "registered_area_mm2": placed.area(registered=True) * mm**2,
         "um_per_px": um_per_px,
+        "scale_source": "" if math.isnan(mm) else placed.scale_source,
         "modalities": " + ".join(placed.visit.modalities),
         "mask_source": placed.visit.source,
     }
@@ -177,6 +178,7 @@ def _growth_cells(used: Sequence[Placed], unshared: np.ndarray, mm: float) -> Ce
         "growth_px_per_year": slope_per_year(days, areas).value if math.isnan(mm) else math.nan,
         "first_area_mm2": areas[0] * mm**2,
         "last_area_mm2": areas[-1] * mm**2,
+        "scale_source": "" if math.isnan(mm) else "; ".join(sorted({placed.scale_source for placed in used})),
         "visit_ids": "; ".join(placed.visit.id for placed in used),
     }
 

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 DAYS_PER_YEAR = 365.25
+# Over fewer days, growth is smaller than the error of an outline. Over more, a year has been mistyped.
+SPAN_DAYS = (60, 50 * DAYS_PER_YEAR)
 LEAST_INTERVALS_FOR_SPURTS = 4
 
 
@@ -20,9 +22,18 @@ class Slope(NamedTuple):
         return Slope(*(each / divisor for each in self)) if divisor > 0 else Slope()
 
 
+def span_fault(days: float) -> str:
+    """Why visits that span these days give no yearly rate, if they do not."""
+    if days < SPAN_DAYS[0]:
+        return f"The visits span {days:.0f} days, and a yearly rate needs {SPAN_DAYS[0]}. Check the dates."
+    if days > SPAN_DAYS[1]:
+        return f"The visits span {days / DAYS_PER_YEAR:.0f} years, so no yearly rate is given. Check the dates."
+    return ""
+
+
 def slope_per_year(days: np.ndarray, values: np.ndarray) -> Slope:
     """The least-squares slope, which for two visits is their difference over their time. The interval needs three."""
-    if len(days) < 2:
+    if len(days) < 2 or span_fault(np.ptp(days)):
         return Slope()
     years, change = (days - days.mean()) / DAYS_PER_YEAR, values - values.mean()
     slope = float(years @ change / (years @ years))

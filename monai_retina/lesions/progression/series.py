@@ -26,6 +26,8 @@ class Visit:
         modalities: The names of the visit's images, that of `image` first.
         source: Where the mask came from, in words.
         classes: Each pixel's class number, if there are classes.
+        scale_source: Where `um_per_px` came from.
+        flags: What in the visit's row and files needs a look.
     """
 
     id: str
@@ -37,6 +39,8 @@ class Visit:
     modalities: tuple[str, ...] = ()
     source: str = ""
     classes: np.ndarray | None = None
+    scale_source: str = ""
+    flags: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +60,12 @@ class Placed:
     pixel_size: float
     registered_pixel_size: float
     flags: list[str] = field(default_factory=list)
+
+    @property
+    def scale_source(self) -> str:
+        """The visit's own, unless the alignment's scale took the place of that."""
+        stated = self.visit.um_per_px
+        return self.visit.scale_source if stated and self.pixel_size == stated / 1000 else "alignment"
 
     def own_pixels(self, on_grid: np.ndarray) -> np.ndarray:
         """Carry a mask back from the grid, so that areas are counted where they were drawn."""

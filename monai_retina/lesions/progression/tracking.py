@@ -1,6 +1,7 @@
 """From the rows of a manifest to the tables and pictures of each eye's growth."""
 
 import datetime
+import math
 import re
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -15,10 +16,13 @@ from monai_retina.evaluation.folder import overlay_path
 from monai_retina.evaluation.scores import carry_columns
 from monai_retina.evaluation.task import Cells, Prediction, class_cell, class_names, class_stem
 from monai_retina.files.acquisition import Acquisition, load_acquisition
+from monai_retina.files.dates import is_in_future
 from monai_retina.files.manifest import Row
+from monai_retina.files.messages import without_folders
 from monai_retina.files.output import claim_output, write_bytes
 from monai_retina.files.tables import write_table
 from monai_retina.lesions.progression import Progression, Visit, follow_classes, follow_eye
+from monai_retina.lesions.progression.growth import span_fault
 from monai_retina.lesions.progression.pictures import animation, frame, growth_figure
 from monai_retina.lesions.progression.report import EyeResult, write_progression_report
 from monai_retina.lesions.task import Lesions
@@ -87,7 +91,7 @@ def _refuse_strays(rows: Sequence[Row]) -> list[Row]:
         problem = (
             f"The {empty} cell is empty, unlike the other visits'. Fill it in, so that the visit joins its series."
         )
-        return replace(row, problems=(*row.problems, problem)) if empty else row
+        return row.with_problem(problem) if empty else row
 
     return [checked(row) for row in rows]
 
@@ -119,7 +123,7 @@ def _track_eye(
         try:
             visits.append(_load_visit(row, segment))
         except InputError as error:
-            failures[row.id] = {"status": "failed", "message": str(row.error(str(error)))}
+            failures[row.id] = {"status": "failed", "message": without_folders(str(row.error(str(error))), [row])}
         advance()
     names = class_names(rows[0])
     progressions: Sequence[Progression | None] = [None] * len(names)
@@ -160,6 +164,11 @@ def _write_eye(
         result.cells |= {"status": "ok"} | progression.eye
         result.figure, result.frames = figure, {row_id: path_of[row_id] for row_id in frames}
     result.cells |= _eye_remarks(result)
+    if mistyped := [row.id for row in rows if row.date and is_in_future(row.date)]:
+        # That visit did take place, so a rate without it is not the eye's.
+        result.cells |= {name: math.nan for name in result.cells if name.endswith("_per_year")}
+        message = f"The date of {' and '.join(mistyped)} is in the future, so no yearly rate is given. Correct it."
+        result.cells |= {"status": "failed", "message": message}
     return result
 
 
@@ -171,7 +180,9 @@ def _eye_remarks(result: EyeResult) -> dict[str, str]:
         for remark in (["left out"] if cells["status"] != "ok" else [cells["flags"], cells["message"]])
         if remark
     ]
-    message = "" if result.cells["visits_used"] > 1 else "Growth needs usable visits on two dates."
+    message = "Growth needs usable visits on two dates."
+    if result.cells["visits_used"] > 1:
+        message = span_fault((result.cells["last_date"] - result.cells["first_date"]).days)
     return {"message": message, "flags": "; ".join(flags)}
 
 
@@ -188,6 +199,16 @@ def _load_visit(row: Row, segment: Segment | None) -> Visit:
     region = Lesions().region(acquisition, prediction)
     if not region.any():
         raise row.error("the image is black, or the roi holds none of it. Export it again.")
-    image, modalities = acquisition.images[acquisition.first], tuple(acquisition.images)
-    mask = prediction.value & region
-    return Visit(row.id, row.date, image, mask, region, acquisition.um_per_px, modalities, source, prediction.classes)
+    return Visit(
+        id=row.id,
+        date=row.date,
+        image=acquisition.images[acquisition.first],
+        mask=prediction.value & region,
+        region=region,
+        um_per_px=acquisition.um_per_px,
+        modalities=tuple(acquisition.images),
+        source=source,
+        classes=prediction.classes,
+        scale_source=row.scale_source,
+        flags=tuple(acquisition.flags),
+    )
