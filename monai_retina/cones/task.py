@@ -65,7 +65,7 @@ class Cones:
             origin=row.origin,
             shape=acquisition.shape,
             classes=row.classes,
-            region=self.region(acquisition, self.nothing(acquisition, None)),
+            region=lambda: self.region(acquisition, self.nothing(acquisition, None)),
             um_per_px=acquisition.um_per_px,
         )
         return Prediction(marks.points, classes=marks.classes)

@@ -55,7 +55,8 @@ def compare_image(task: Task, row: Row, methods: Sequence[Method]) -> Compared:
             figures = {name: task.score(acquisition, own, parts[name]) for name, own in labels.items()}
             verdict = "Dice " + ", ".join(show(own["dice"], 3) for own in figures.values())
         else:
-            prediction, message = task.nothing(acquisition, shared), _shareable(answer, row, method)
+            prediction = task.nothing(acquisition, shared)
+            message = without_folders(str(answer), [row, method.rows.get(row.id, row)], [method.path.parent])
             status = verdict = "missing" if isinstance(answer, MissingPredictionError) else "failed"
             figures = {name: task.score_no_answer(acquisition, own, shared) for name, own in labels.items()}
         for name, own in figures.items():
@@ -72,11 +73,6 @@ def _answer(task: Task, acquisition: Acquisition, method: Method) -> Prediction 
     if prediction.region is not None and not prediction.region.any():
         return InputError(f"{method.path} analysed no part of this image: its region is empty.")
     return prediction
-
-
-def _shareable(error: InputError, row: Row, method: Method) -> str:
-    message = str(error).replace(f"{method.path} ", f"{method.name} ")
-    return without_folders(message, [row, method.rows.get(row.id, row)], [method.path.parent])
 
 
 def _titled(overlay: np.ndarray, *lines: str) -> np.ndarray:

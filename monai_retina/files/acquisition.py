@@ -142,7 +142,7 @@ def _lay_blank(acquisition: Acquisition) -> None:
         acquisition.roi = np.zeros((height, width), bool)
         acquisition.roi[top:, left:] = True
         acquisition.remarks.append("no image: the region is the marks' bounding box, which overstates unbound density")
-    acquisition.images[_BLANK] = np.full(acquisition.roi.shape, 0.2, np.float32)
+    acquisition.images[_BLANK] = np.broadcast_to(np.float32(0.2), acquisition.roi.shape)
 
 
 def _has_first(acquisition: Acquisition) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from monai_retina.errors import InputError
 
-# A pen is up to 3 px wide or, on a large picture, up to this share of its side. No rim of atrophy is so thin.
+# A pen is some 3 px wide or, on a large picture, up to the lesser of a share of its side and a width on the retina.
 _PEN_PX = 3.5
 _PEN_SHARE = 0.014
 _PEN_UM = 125.0
@@ -21,7 +21,10 @@ DOTS_REMEDY = "If dots mark cones, save their x and y as CSV, as ImageJ's Find M
 
 def require_areas(path: Path, mask: np.ndarray, um_per_px: float | None) -> None:
     """Refuse a boolean mask that holds outlines or dots."""
-    _, patches, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+    x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
+    if not width:
+        return
+    _, patches, stats, _ = cv2.connectedComponentsWithStats(mask[y : y + height, x : x + width].view(np.uint8))
     areas = stats[1:, cv2.CC_STAT_AREA]
     if _are_dots(areas, um_per_px):
         raise InputError(f"{path} holds {len(areas):,} dots, not areas. {DOTS_REMEDY}")
@@ -32,8 +35,8 @@ def require_areas(path: Path, mask: np.ndarray, um_per_px: float | None) -> None
         left, top, width, height, _ = stats[number]
         if _is_outline(np.pad(patches[top : top + height, left : left + width] == number, 1), pen_px):
             raise InputError(
-                f"{path} holds an outline, near x={left + width // 2}, y={top + height // 2}, and only the line "
-                "itself would be measured. Fill it in, leaving spared islands black."
+                f"{path} holds an outline, near x={x + left + width // 2}, y={y + top + height // 2}, and only the "
+                "line itself would be measured. Fill it in, leaving spared islands black."
             )
 
 

@@ -1,7 +1,7 @@
 """Which rows of a coordinate file are marks, and whether they are one image's, in its pixels."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -54,6 +54,15 @@ def without_summaries(lines: list[Line], keys: list[str]) -> list[Line]:
     return lines
 
 
+def ends_in_summary(points: np.ndarray) -> bool:
+    """Whether the last four rows are ImageJ's Mean, SD, Min and Max of the others, though no label says so."""
+    marks = points[:-4]
+    if len(marks) < 2:
+        return False
+    summary = [marks.mean(axis=0), marks.std(axis=0, ddof=1), marks.min(axis=0), marks.max(axis=0)]
+    return np.allclose(points[-4:], summary, atol=0.06)
+
+
 def require_one_set(table: Sheet, lines: list[Line], keys: list[str], point_columns: list[int]) -> None:
     """Refuse marks that a column parts into several sets, which together would overstate the density."""
     for column, key in enumerate(keys):
@@ -95,9 +104,11 @@ def require_inside(table: Sheet, lines: list[Line], points: np.ndarray, shape: S
         )
 
 
-def require_pixel_spread(table: Sheet, points: np.ndarray, region: np.ndarray, um_per_px: float | None) -> None:
+def require_pixel_spread(
+    table: Sheet, points: np.ndarray, shape: Sequence[int], region: Callable[[], np.ndarray], um_per_px: float | None
+) -> None:
     """Refuse marks that fill the boolean region as they would if a calibrated ImageJ had measured them."""
-    if len(points) < _LEAST_MARKS or not region.any():
+    if len(points) < _LEAST_MARKS:
         return
     remedy = (
         "Save them in pixels: in ImageJ, remove the image's scale first. If they are in pixels, "
@@ -106,14 +117,18 @@ def require_pixel_spread(table: Sheet, points: np.ndarray, region: np.ndarray, u
     low, high = points.min(axis=0), points.max(axis=0)
     if np.prod(high + 1) < 2 * len(points) or high.max() < 3:
         raise table.error(table.first, f"the marks are too close for pixels, as if in mm, inches or degrees. {remedy}")
-    spans = [np.flatnonzero(region.any(axis=axis)) for axis in (0, 1)]
+    if not um_per_px or um_per_px >= 0.95:
+        return
+    reach = high / um_per_px
+    overhang = 1 + _OVERHANG_PX / um_per_px
+    if (reach > np.array(shape[1::-1]) + overhang).any() or not (imaged := region()).any():
+        return
+    spans = [np.flatnonzero(imaged.any(axis=axis)) for axis in (0, 1)]
     near, far = (np.array([span[end] for span in spans]) for end in (0, -1))
     # A grader may leave a margin unmarked, but then on all sides.
     is_lopsided = (far - high > 2.5 * np.maximum(low - near, 1)).all()
-    if um_per_px and um_per_px < 0.95 and is_lopsided:
-        reach = high / um_per_px
-        if (reach <= far + 1 + _OVERHANG_PX / um_per_px).all() and (reach - near > 0.8 * (far - near)).all():
-            raise table.error(table.first, f"the marks cover the image only if they are in µm. {remedy}")
+    if is_lopsided and (reach <= far + overhang).all() and (reach - near > 0.8 * (far - near)).all():
+        raise table.error(table.first, f"the marks cover the image only if they are in µm. {remedy}")
 
 
 def _cell(line: Line, column: int) -> str:

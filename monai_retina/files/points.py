@@ -4,7 +4,7 @@ In memory a point is x (column), y (row), 0-based, with whole numbers at pixel c
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
@@ -12,10 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from monai_retina.errors import InputError
-from monai_retina.files.cells import is_number
+from monai_retina.files.cells import decimal_mark, is_number
 from monai_retina.files.output import write_text
 from monai_retina.files.point_rows import (
     data_lines,
+    ends_in_summary,
     is_nih,
     require_inside,
     require_one_set,
@@ -105,7 +106,7 @@ def read_marks(
     origin: int | None = None,
     shape: Sequence[int] | None = None,
     classes: Sequence[str] = (),
-    region: np.ndarray | None = None,
+    region: Callable[[], np.ndarray] | None = None,
     um_per_px: float | None = None,
 ) -> Marks:
     """Read a coordinate file. An empty file holds no points.
@@ -114,7 +115,7 @@ def read_marks(
         classes: The names that its `class` column may hold, in any letter case or as their numbers from 1.
         origin: The index of the first pixel in the file. By default 0 under a header and in NIH's files, else 1.
         shape: The image's rows and columns. Marks outside it are refused.
-        region: What was there to be marked, as a boolean mask. With `um_per_px` it shows up marks that are in µm.
+        region: Gives the boolean mask of what there was to mark. With `um_per_px` it shows up marks that are in µm.
     """
     table = read_table(path, rate=_rate_start)
     columns = _point_columns(table.first.cells)
@@ -122,7 +123,8 @@ def read_marks(
         origin = 0
     if columns:
         lines = without_summaries(data_lines(table.rest), _keys(table.first.cells))
-        points = _points_under_header(table, lines, columns) - (origin or 0)
+        lines, points = _points_under_header(table, lines, columns)
+        points -= origin or 0
     else:
         require_pixel_header(table)
         lines, points = _points_without_header(table, data_lines([table.first, *table.rest]))
@@ -135,8 +137,8 @@ def read_marks(
             )
     if shape is not None:
         require_inside(table, lines, points, shape)
-    if region is not None and not _states_pixels(table.first.cells, columns):
-        require_pixel_spread(table, points, region, um_per_px)
+        if region is not None and not _states_pixels(table.first.cells, columns):
+            require_pixel_spread(table, points, shape, region, um_per_px)
     points = points.round(_DECIMALS + 3)  # Subtracting the origin leaves noise in the last bits.
     return Marks(points, _class_numbers(table, lines, classes))
 
@@ -209,18 +211,20 @@ def _rate_start(cells: list[str]) -> int:
     return 2 if _point_columns(cells) else 0
 
 
-def _points_under_header(table: Sheet, lines: list[Line], columns: list[int]) -> np.ndarray:
+def _points_under_header(table: Sheet, lines: list[Line], columns: list[int]) -> tuple[list[Line], np.ndarray]:
     keys = _keys(table.first.cells)
     if any(keys.count(keys[column]) > 1 for column in columns):
         raise table.error(table.first, "there are several x or y columns. Keep one pair in each file.")
     if "shape_type" in keys:
         raise table.error(table.first, "this is a napari shapes layer. Save a points layer instead.")
-    require_one_set(table, lines, keys, columns)
     points = _numbers(table, lines, columns)
+    if ends_in_summary(points):
+        lines, points = lines[:-4], points[:-4]
+    require_one_set(table, lines, keys, columns)
     if "area" in keys and table.first.cells[columns[0]] in ("X", "XM"):
         # ImageJ puts a pixel's centre at 0 for a point, but at 0.5 for the centroid of an area.
         points -= 0.5 * (_numbers(table, lines, [keys.index("area")]) > 0)
-    return points
+    return lines, points
 
 
 def _points_without_header(table: Sheet, lines: list[Line]) -> tuple[list[Line], np.ndarray]:
@@ -248,6 +252,9 @@ def _points_without_header(table: Sheet, lines: list[Line]) -> tuple[list[Line],
 def _numbers(table: Sheet, lines: list[Line], columns: list[int]) -> np.ndarray:
     """The given columns as an array with one row per line."""
     width = max(columns[-1], *(index for index, cell in enumerate(table.first.cells) if cell)) + 1
+    if _point_columns(table.first.cells) and decimal_mark(cell for line in lines[:9] for cell in line.cells) == ".":
+        # With decimal points, no decimal comma can be what fills an unnamed last column.
+        width = max(width, len(table.first.cells))
     for line in lines:
         if any(line.cells[width:]):
             raise table.error(line, "there are more cells than in the first row. Is a decimal comma splitting one?")

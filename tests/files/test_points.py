@@ -62,6 +62,8 @@ def test_each_tool_gets_its_own_layout(tmp_path, style, text):
         pytest.param("Label,X,Y\na.tif:1-2,12.5,40\na.tif:3-4,130,7.25\n", id="imagej with named selections"),
         pytest.param("index,axis-0,axis-1,axis-2,axis-3\n0,2,1,40,12.5\n1,2,1,7.25,130\n", id="napari in four axes"),
         pytest.param("Type,Slice,X,Y,X(µm),Y(µm)\n1,1,12.5,40,6,20\n1,1,130,7.25,65,3\n", id="cell counter"),
+        pytest.param("X,Y\n12.5,40\n130,7.25\n71.25,23.625\n83.085,23.158\n12.5,7.25\n130,40\n", id="bare summary"),
+        pytest.param("Y,X, \n40,12.5,1\n7.25,130,2\n", id="row numbers last"),
         pytest.param("# x y\n12.5 40\n130 7.25\n", id="numpy"),
     ],
 )
@@ -133,7 +135,7 @@ GRID = np.mgrid[4:200:8, 4:200:8].reshape(2, -1).T.astype(float)
 def spread(saved, points, header="X,Y", region=None, um_per_px=0.5):
     path = saved("\n".join([header, *(f"{x:.4f},{y:.4f}" for x, y in points)]))
     region = np.ones((200, 200), bool) if region is None else region
-    return len(read_marks(path, shape=region.shape, region=region, um_per_px=um_per_px).points)
+    return len(read_marks(path, shape=region.shape, region=lambda: region, um_per_px=um_per_px).points)
 
 
 @pytest.mark.parametrize(("unit", "scale", "message"), [(0.5, 0.5, "µm"), (0.85, 0.85, "µm"), (1 / 72, None, "inches")])
