@@ -33,17 +33,18 @@ def data_lines(lines: list[Line]) -> list[Line]:
 
 def is_nih(table: Sheet) -> bool:
     """Whether NIH ConeDetectionML wrote the file. Marks in more than one of its frames are refused."""
-    found, frame, marked = False, "", None
-    for line in (*table.titles, table.first, *table.rest):
-        start = line.cells[0] if line.cells else "#"
-        if start in _NIH_ROWS:
-            found = True
-            frame = "".join(line.cells[1:2]) if start == "#frame" else frame
-        elif start[:1] != "#" and line.number >= table.first.number:
+    lines = [line for line in (*table.titles, table.first, *table.rest) if line.cells]
+    if {line.cells[0] for line in lines}.isdisjoint(_NIH_ROWS):
+        return False
+    frame, marked = "", None
+    for line in lines:
+        if line.cells[0] == "#frame":
+            frame = "".join(line.cells[1:2])
+        elif line.cells[0][:1] != "#" and line.number >= table.first.number:
             if marked not in (None, frame):
                 raise table.error(line, "the marks lie in several frames. Save one file for each image.")
             marked = frame
-    return found
+    return True
 
 
 def without_summaries(lines: list[Line], keys: list[str]) -> list[Line]:

@@ -29,7 +29,7 @@ WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 _SEPARATORS = "\t;,| "
 _ROWS_SEARCHED = 50
 # Excel's plain CSV is in the Windows code page. Left to try every code page, the library takes one ° for Chinese.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _FILLED_LINE = re.compile(rb'[^\s,;|"][^\r\n]*')
 _END = "\f"  # A blank last line, which ends up in a cell only if that cell's quotation is never closed.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
@@ -130,7 +130,8 @@ def _read_bytes(path: Path) -> bytes:
 def _as_utf8(path: Path, content: bytes) -> bytes:
     from charset_normalizer import from_bytes
 
-    match = from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    # With a sample of one character the first encoding that fits wins. Judged by its looks, sound UTF-8 can lose.
+    match = from_bytes(content, steps=1, chunk_size=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
     if match is None or "\0" in str(match):
         raise InputError(f'{path} is not text that can be read. In Excel, save it as "CSV UTF-8" or as .xlsx.')
     return str(match).encode()
