@@ -28,15 +28,22 @@ def caused_by(error: BaseException, *kinds: type[BaseException]) -> bool:
 
 def is_row_fault(error: BaseException) -> bool:
     """Whether an exception is due to the row in hand. A fault in the code or the settings must not pass for one."""
-    return caused_by(error, InputError, MemoryError) and not caused_by(error, SettingError)
+    return (caused_by(error, InputError) or is_out_of_memory(error)) and not caused_by(error, SettingError)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """OpenCV, Qhull and torch report it as errors of their own."""
+    foreign = [cause for cause in causes(error) if not isinstance(cause, InputError)]
+    phrases = ("insufficient memory", "can't allocate memory", "out of memory")
+    return caused_by(error, MemoryError) or any(text in str(cause).lower() for cause in foreign for text in phrases)
 
 
 def explain(error: BaseException) -> str:
     """The message of the user's mistake behind an exception, or else the name and message of its root."""
-    if caused_by(error, MemoryError):
-        return "There is too little memory for this. Close other programs, or cut the image into parts."
     chain = causes(error)
     mistake = next((cause for cause in chain if isinstance(cause, InputError)), None)
+    if not mistake and is_out_of_memory(error):
+        return "There is not enough memory. Free some, or cut the largest images or tables into parts."
     return str(mistake) if mistake else f"{type(chain[-1]).__name__}: {chain[-1]}"
 
 
@@ -51,7 +58,7 @@ def exit_status(work: Callable[[], int], *, traceback: bool = False) -> int:
         if traceback:
             print_exception(error)
         print(f"Error: {explain(error)}", file=sys.stderr)
-        if not traceback and not caused_by(error, InputError, OSError, MemoryError):
+        if not traceback and not caused_by(error, InputError, OSError) and not is_out_of_memory(error):
             print(_where(error), file=sys.stderr)
         return 2
 

@@ -50,7 +50,7 @@ def label_on_first(
         return alignment.warp(whole)
     # Interpolating the numbers themselves would put class 1 between class 2 and the background.
     steps = [alignment.warp(whole > number) for number in range(max(int(whole.max()), 1))]
-    return np.sum(steps, axis=0, dtype=np.uint8)
+    return np.asarray(np.sum(steps, axis=0), np.uint8)
 
 
 def _in_register(acquisition: Acquisition) -> bool:

@@ -17,7 +17,7 @@ from monai_retina.lesions.simulator import GROWTHS, KINDS, Visit, border_advance
 from monai_retina.lesions.simulator.stargardt import CLASSES, simulate_stargardt
 
 CHOICES = (*KINDS, "stargardt")
-FIRST_VISIT = datetime.date(2020, 1, 1)
+FIRST_VISIT = datetime.date(2015, 1, 1)
 DAYS_PER_YEAR = 365.25
 SIZES_PX = range(64, 4097)
 PARTS = ("ir", "af", "ir_label")
