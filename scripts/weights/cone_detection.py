@@ -10,12 +10,21 @@ import argparse
 import re
 import shutil
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import torch
-from cone_lessons import remixed_lessons, simulated_lessons
+from cone_lessons import (
+    DISEASE_REMIXED,
+    DISEASE_SIMULATED,
+    REMIXED,
+    SIMULATED,
+    Remixed,
+    Simulated,
+    remixed_lessons,
+    simulated_lessons,
+)
 from tqdm import tqdm
 
 from monai_retina.cli.simulate_cones import pair_row, write_pair
@@ -28,8 +37,21 @@ from monai_retina.networks.weights import WEIGHTS_FILE
 from monai_retina.shipped import find_bundle
 from monai_retina.workflows.launch import run_bundle
 
-OVERLAY = Path(__file__).with_suffix(".json")
-SEED = 0
+
+@dataclass(frozen=True)
+class Stage:
+    """One training of the detector. Its overlay lies beside this file."""
+
+    overlay: str
+    seed: int
+    simulated: Simulated
+    remixed: Remixed
+
+
+STAGES = {
+    "mosaics": Stage("cone_detection.json", 0, SIMULATED, REMIXED),
+    "disease": Stage("cone_disease.json", 1, DISEASE_SIMULATED, DISEASE_REMIXED),
+}
 PEAK_THRESHOLD = 0.325
 """Training's own search gives 0.4, pushed up by the cone-free tuning images, where one detection scores 0.
 
@@ -37,23 +59,23 @@ The real tuning subjects do best at 0.2 to 0.3, and below 0.3 noise begins to ho
 """
 
 
-def lessons(duke_manifest: Path) -> Iterator[tuple[str, str, SimulatedPair]]:
+def lessons(stage: Stage, duke_manifest: Path) -> Iterator[tuple[str, str, SimulatedPair]]:
     """Subject, sort and images. Altered images keep their real subject, so none of a tuning subject is learned."""
-    rng = np.random.default_rng(SEED)
+    rng = np.random.default_rng(stage.seed)
     for row in read_manifest(duke_manifest):
         acquisition = load_acquisition(row)
         images = {name: np.rint(255 * image).astype(np.uint8) for name, image in acquisition.images.items()}
         real = SimulatedPair(images, Cones().read_label(acquisition).value)
-        yield from ((row.subject, *lesson) for lesson in remixed_lessons(real, rng))
-    yield from (("simulated", *lesson) for lesson in simulated_lessons(rng))
-    yield from (("simulated_tuning", *lesson) for lesson in simulated_lessons(rng, share=0.04))
+        yield from ((row.subject, *lesson) for lesson in remixed_lessons(stage.remixed, real, rng))
+    yield from (("simulated", *lesson) for lesson in simulated_lessons(stage.simulated, rng))
+    yield from (("simulated_tuning", *lesson) for lesson in simulated_lessons(stage.simulated, rng, share=0.04))
 
 
-def prepare(duke_manifest: Path, manifest: Path) -> None:
+def prepare(stage: Stage, duke_manifest: Path, manifest: Path) -> None:
     """The rows have no scale, so that the network also sees cones at the sizes that unscaled images bring."""
     manifest.parent.mkdir(parents=True, exist_ok=True)
     rows = []
-    for index, (subject, sort, pair) in enumerate(tqdm(lessons(duke_manifest), "Preparing", disable=None)):
+    for index, (subject, sort, pair) in enumerate(tqdm(lessons(stage, duke_manifest), "Preparing", disable=None)):
         row = pair_row(manifest.parent, f"{index:05}_{sort}", subject, sort, None)
         rows.append(replace(row, images={name: row.images[name] for name in pair.images}))
         write_pair(rows[-1], pair)

@@ -1,18 +1,32 @@
 """Real, healthy, single-modality images, altered to show what the real training set lacks."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
 from monai_retina.cones.simulator import Kind, SimulatedPair, image_mosaic, to_bytes
+from monai_retina.cones.simulator.frames import single_frame
 from monai_retina.cones.simulator.mosaic import SimulatedMosaic, add_rods
-from monai_retina.cones.simulator.split import split_clutter
-from monai_retina.cones.simulator.textures import blur, patches, sample, slope, smooth_noise, spots
+from monai_retina.cones.simulator.split import split_clutter, split_grain
+from monai_retina.cones.simulator.textures import blur, patches, sample, slope, smooth_noise, spots, unit
+from monai_retina.cones.task import Cones
+from monai_retina.files.acquisition import load_acquisition
+from monai_retina.files.manifest import read_manifest
 
 PARTNER = Kind(split_clutter=(0.2, 3.0), blank=(0.0, 1.0))
 MAX_SIDE_PX = 240
+
+
+def real_pairs(manifest: Path) -> Iterator[tuple[str, SimulatedPair]]:
+    """Each labelled row's subject, and its images and marks."""
+    for row in read_manifest(manifest):
+        acquisition = load_acquisition(row)
+        images = {name: np.rint(255 * image).astype(np.uint8) for name, image in acquisition.images.items()}
+        yield row.subject, SimulatedPair(images, Cones().read_label(acquisition).value)
 
 
 def resized(pair: SimulatedPair, zoom: float, rng: np.random.Generator) -> SimulatedPair:
@@ -29,7 +43,7 @@ def resized(pair: SimulatedPair, zoom: float, rng: np.random.Generator) -> Simul
 def diseased(pair: SimulatedPair, rng: np.random.Generator) -> SimulatedPair:
     """A split image with cones lost singly or in patches, and the rest distorted and sunk in clutter."""
     image, cones = pair.images["split"].astype(np.float32) / 255, pair.cones
-    shape, spacing_px = image.shape, _spacing_px(cones)
+    shape, spacing_px = image.shape, spacing_of(cones)
     lost_patches = patches(shape, rng.uniform(-0.4, 0.75), rng.uniform(15, 40), rng)
     lost = rng.random(len(cones)) < np.maximum(sample(lost_patches, cones), rng.uniform(-0.3, 0.7))
     near_kept, near_lost = (_bumps(shape, cones[chosen], 0.24 * spacing_px) for chosen in (~lost, lost))
@@ -43,9 +57,27 @@ def diseased(pair: SimulatedPair, rng: np.random.Generator) -> SimulatedPair:
     return SimulatedPair({"split": to_bytes(0.5 + rng.uniform(0.4, 1) * (image - image.mean()))}, cones)
 
 
+def faded(pair: SimulatedPair, rng: np.random.Generator) -> SimulatedPair:
+    """A split image whose cones differ in height, and are sunk in grain."""
+    image = pair.images["split"].astype(np.float32) / 255
+    shape, spacing_px = image.shape, 16.0 if len(pair.cones) < 4 else min(spacing_of(pair.cones), 24)
+    shading = blur(image, spacing_px)
+    detail = (image - shading) * np.exp(rng.uniform(0, 0.4) * smooth_noise(shape, 0.6 * spacing_px, rng))
+    clutter = rng.uniform(0.2, 1.0) * split_grain(shape, rng)
+    clutter += rng.uniform(0, 0.5) * split_clutter(shape, 0.4 * spacing_px, 0, rng)
+    image = shading + detail + float(detail.std()) * clutter
+    return SimulatedPair({"split": to_bytes(0.5 + rng.uniform(0.06, 0.12) * unit(image))}, pair.cones)
+
+
+def unaveraged(pair: SimulatedPair, rng: np.random.Generator) -> SimulatedPair:
+    """The images with the noise of single frames."""
+    frames = {name: single_frame(old.astype(np.float32), rng.uniform(0.3, 1.3), rng) for name, old in pair.images.items()}
+    return SimulatedPair({name: to_bytes(0.45 + 0.12 * unit(frame)) for name, frame in frames.items()}, pair.cones)
+
+
 def partnered(pair: SimulatedPair, rng: np.random.Generator) -> SimulatedPair:
     """A real image, with the other modality simulated from its marks: clear in places, faint or blank in others."""
-    shape, spacing_px = next(iter(pair.images.values())).shape, _spacing_px(pair.cones)
+    shape, spacing_px = next(iter(pair.images.values())).shape, spacing_of(pair.cones)
     mosaic = SimulatedMosaic(shape, pair.cones, min(0.45 * spacing_px, 7.5), 0.06, np.empty((0, 2)))
     kind = PARTNER
     if "split" in pair.images and spacing_px > 15 and rng.random() < 0.5:
@@ -54,7 +86,7 @@ def partnered(pair: SimulatedPair, rng: np.random.Generator) -> SimulatedPair:
     return SimulatedPair(simulated.images | pair.images, pair.cones)
 
 
-def _spacing_px(cones: np.ndarray) -> float:
+def spacing_of(cones: np.ndarray) -> float:
     return float(np.median(KDTree(cones).query(cones, k=[2, 3])[0]))
 
 

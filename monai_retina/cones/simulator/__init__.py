@@ -1,6 +1,6 @@
 """Simulated confocal and split-detector pairs, with every cone's true position."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from monai_retina.cones.simulator.confocal import confocal_image
 from monai_retina.cones.simulator.kinds import KINDS, Kind
 from monai_retina.cones.simulator.mosaic import SimulatedMosaic, grow_mosaic
 from monai_retina.cones.simulator.split import split_image
-from monai_retina.cones.simulator.textures import Shape, blur, log_uniform, patches, vessels, within
+from monai_retina.cones.simulator.textures import Shape, blur, log_uniform, patches, sample, vessels, within
 
 __all__ = ["KINDS", "Kind", "SimulatedPair", "image_mosaic", "simulate_pair"]
 
@@ -35,13 +35,23 @@ def simulate_pair(kind: Kind, shape: Shape, rng: np.random.Generator, *, um_per_
     return image_mosaic(grow_mosaic(kind, shape, um_per_px, rng), kind, rng)
 
 
-def image_mosaic(mosaic: SimulatedMosaic, kind: Kind, rng: np.random.Generator) -> SimulatedPair:
-    """Image a given mosaic in both modalities, with the reflectance and image quality of `kind`."""
+def image_mosaic(
+    mosaic: SimulatedMosaic, kind: Kind, rng: np.random.Generator, shadows: np.ndarray | None = None
+) -> SimulatedPair:
+    """Image a given mosaic in both modalities, with the reflectance and image quality of `kind`.
+
+    `shadows` is the thickness of vessels, 0 to 1. Without it a few capillaries are drawn.
+    """
     shape = mosaic.shape
-    shadows = vessels(shape, rng)
+    shadows = vessels(shape, rng) if shadows is None else shadows
+    if kind.rod_free is not None:
+        rod_free = 0.85 * patches(shape, rng.uniform(*kind.rod_free), 25, rng)
+        lit = replace(mosaic, rods=mosaic.rods[rng.random(len(mosaic.rods)) >= sample(rod_free, mosaic.rods)])
+    else:
+        lit = mosaic
     no_confocal, no_split = _blank_regions(shape, rng.uniform(*kind.blank), rng)
     confocal = confocal_image(
-        mosaic,
+        lit,
         rng,
         dark_cones=rng.uniform(*kind.dark_cones),
         rod_brightness=rng.uniform(*kind.rod_brightness),
@@ -50,7 +60,15 @@ def image_mosaic(mosaic: SimulatedMosaic, kind: Kind, rng: np.random.Generator) 
         rods_resolved=kind.rods_resolved,
     )
     clutter = log_uniform(rng, *kind.split_clutter)
-    split = split_image(mosaic, rng, clutter=clutter, vessels=shadows, visible=1 - no_split)
+    split = split_image(
+        mosaic,
+        rng,
+        clutter=clutter,
+        vessels=shadows,
+        visible=1 - no_split,
+        dome_spread=rng.uniform(*kind.dome_spread) if kind.dome_spread else 0.0,
+        grain=log_uniform(rng, *kind.split_grain) if kind.split_grain else 0.0,
+    )
     return SimulatedPair({"confocal": to_bytes(confocal), "split": to_bytes(split)}, within(mosaic.cones, shape))
 
 

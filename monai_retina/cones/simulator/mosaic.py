@@ -41,7 +41,21 @@ def grow_mosaic(kind: Kind, shape: Shape, um_per_px: float, rng: np.random.Gener
     cells = cells[rng.random(len(cells)) >= np.maximum(sample(lost, cells), rng.uniform(*kind.lost_singly))]
     is_cone = rng.random(len(cells)) >= look_alike_share
     mosaic = SimulatedMosaic(shape, cells[is_cone], radius_px, 0.04 + 0.11 * disorder, cells[~is_cone])
-    return add_rods(mosaic, spacing_px, um_per_px, rng, kind.rod_spacing_um)
+    if kind.rod_gaps is None:
+        return add_rods(mosaic, spacing_px, um_per_px, rng, kind.rod_spacing_um)
+    gaps = _empty_places(cells, round(rng.uniform(*kind.rod_gaps) * is_cone.sum()), radius_px, rng)
+    ringed = replace(mosaic, cones=np.vstack([mosaic.cones, gaps]))
+    return replace(add_rods(ringed, spacing_px, um_per_px, rng, kind.rod_spacing_um), cones=mosaic.cones)
+
+
+def _empty_places(cells: np.ndarray, count: int, radius_px: float, rng: np.random.Generator) -> np.ndarray:
+    """Up to `count` random places among the cells where one more would fit."""
+    if count == 0:
+        return np.empty((0, 2))
+    places = rng.uniform(cells.min(axis=0), cells.max(axis=0), (20 * count, 2))
+    places = places[KDTree(cells).query(places)[0] > 1.6 * radius_px][: 2 * count]
+    crowded = KDTree(places).query_pairs(1.5 * radius_px, output_type="ndarray")[:, 1]
+    return np.delete(places, crowded, axis=0)[:count]
 
 
 def add_rods(

@@ -9,7 +9,7 @@ from monai_retina.cones.simulator.mosaic import grow_mosaic
 from monai_retina.cones.simulator.textures import Shape, within
 
 CLASSES = ("cone", "rod")
-_PERIFOVEA = Kind(
+PERIFOVEA = Kind(
     spacing_um=(9.0, 13.0),
     radius_um=(3.0, 3.8),
     dark_cones=(0.0, 0.0),
@@ -21,5 +21,5 @@ _PERIFOVEA = Kind(
 
 
 def simulate_cones_and_rods(shape: Shape, rng: np.random.Generator, *, um_per_px: float = 0.5) -> SimulatedPair:
-    mosaic = grow_mosaic(_PERIFOVEA, shape, um_per_px, rng)
-    return replace(image_mosaic(mosaic, _PERIFOVEA, rng), rods=within(mosaic.rods, shape))
+    mosaic = grow_mosaic(PERIFOVEA, shape, um_per_px, rng)
+    return replace(image_mosaic(mosaic, PERIFOVEA, rng), rods=within(mosaic.rods, shape))

@@ -19,7 +19,14 @@ from monai_retina.cones.simulator.textures import (
 
 
 def split_image(
-    mosaic: SimulatedMosaic, rng: np.random.Generator, *, clutter: float, vessels: np.ndarray, visible: np.ndarray
+    mosaic: SimulatedMosaic,
+    rng: np.random.Generator,
+    *,
+    clutter: float,
+    vessels: np.ndarray,
+    visible: np.ndarray,
+    dome_spread: float = 0.0,
+    grain: float = 0.0,
 ) -> np.ndarray:
     """Render the mosaic, from 0 to 1. Cones are bright on the right.
 
@@ -27,10 +34,12 @@ def split_image(
         clutter: The standard deviation of texture and noise, where a typical cone's bright side is 1.
         vessels: The thickness of vessels above the mosaic, 0 to 1.
         visible: Where cells show, 0 to 1.
+        dome_spread: See `Kind`.
+        grain: The standard deviation of `split_grain`, on the scale of `clutter`.
     """
     shape, radius_px = mosaic.shape, mosaic.radius_px
     angle = rng.normal(0, 0.08)
-    cells = _domes(mosaic, angle, rng)
+    cells = _domes(mosaic, angle, dome_spread, rng)
     rod_sigmas_px = np.full(len(mosaic.rods), 0.3 * mosaic.rod_spacing_px)
     rods = spots(shape, mosaic.rods, rod_sigmas_px, rng.lognormal(0, 0.4, len(mosaic.rods)))
     cells -= log_uniform(rng, 0.02, 0.25) * unit(slope(rods, angle))
@@ -38,11 +47,13 @@ def split_image(
     cells = smear(cells, max(radius_px * rng.uniform(0.07, 0.22), 0.5), rng)
     image = cells + clutter * split_clutter(shape, radius_px, angle, rng)
     image += log_uniform(rng, 0.1, 1.5) * (clutter + 6 / radius_px) * smooth_noise(shape, log_uniform(rng, 11, 40), rng)
+    if grain > 0:
+        image += grain * split_grain(shape, rng)
     image += rng.uniform(0, 25) * slope(vessels, angle)
     return np.clip(rng.uniform(0.42, 0.56) + rng.uniform(0.05, 0.14) * unit(image), 0, 1)
 
 
-def _domes(mosaic: SimulatedMosaic, angle: float, rng: np.random.Generator) -> np.ndarray:
+def _domes(mosaic: SimulatedMosaic, angle: float, height_spread: float, rng: np.random.Generator) -> np.ndarray:
     """Cones and look-alikes, in one style: from soft pairs of lobes to crisp crescents."""
     points = np.vstack([mosaic.cones, mosaic.look_alikes])
     count, spread = len(points), mosaic.irregularity
@@ -52,7 +63,7 @@ def _domes(mosaic: SimulatedMosaic, angle: float, rng: np.random.Generator) -> n
     facing = angle + rng.normal(0, rng.uniform(0.05, 0.3), count)
     cos, sin = per_point(np.cos(facing) / radii_px), per_point(np.sin(facing) / radii_px)
     lopsided = per_point(rng.normal(rng.normal(0, 0.1), rng.uniform(0.03, 0.16), count))
-    heights = rng.lognormal(0, rng.uniform(0.08, 0.28), count)
+    heights = rng.lognormal(0, np.hypot(rng.uniform(0.08, 0.28), height_spread), count)
     heights[len(mosaic.cones) :] *= 0.85
     edge, hollow = log_uniform(rng, 1.1, 4.5), max(rng.uniform(-0.5, 0.6), 0)
 
@@ -68,6 +79,13 @@ def _domes(mosaic: SimulatedMosaic, angle: float, rng: np.random.Generator) -> n
     domes = stamp(mosaic.shape, points, 2.1 * mosaic.radius_px, profile) / float((ray * radial(ray * ray)).max())
     # Light that a cone bends is missing from around it, which leaves a faint halo of the opposite sign.
     return domes - rng.uniform(0, 0.9) * blur(domes, 0.9 * mosaic.radius_px)
+
+
+def split_grain(shape: Shape, rng: np.random.Generator) -> np.ndarray:
+    """Noise as resampling leaves it, over mottle of every size, of unit variance."""
+    sigma_px = rng.uniform(0.6, 1.4)
+    mottle = smooth_noise(shape, 2.2 * sigma_px, rng) + smooth_noise(shape, 5 * sigma_px, rng)
+    return unit(smooth_noise(shape, sigma_px, rng) + rng.uniform(0.1, 0.55) * mottle)
 
 
 def split_clutter(shape: Shape, radius_px: float, angle: float, rng: np.random.Generator) -> np.ndarray:

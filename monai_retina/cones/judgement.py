@@ -1,0 +1,2 @@
+CELL_PX = 8
+KINDS = ("confocal", "split", "fundus")
