@@ -15,6 +15,7 @@ from monai_retina.evaluation.folder import overlay_path, write_overlay
 from monai_retina.evaluation.methods import Method, open_methods
 from monai_retina.evaluation.scores import SCORES_NAME, summarise_methods, write_scores
 from monai_retina.evaluation.scores_report import FAILURE_RULE, bland_altman_plot, methods_table
+from monai_retina.evaluation.status import has_draft
 from monai_retina.evaluation.task import Cells, Task
 from monai_retina.files.manifest import Row, read_manifest, with_classes
 from monai_retina.files.output import claim_output, write_bytes
@@ -116,7 +117,7 @@ def _aligned(table: Sequence[Cells]) -> list[str]:
 
 
 def _report_unfinished(scores: Sequence[Cells]) -> int:
-    unfinished = [cells for cells in scores if cells["status"] != "ok"]
+    unfinished = [cells for cells in scores if not has_draft(cells)]
     for cells in unfinished[:MAX_MESSAGES]:
         print(f"{cells['method']}, {cells['id']}, {cells['status']}: {cells['message']}", file=sys.stderr)
     if unfinished:

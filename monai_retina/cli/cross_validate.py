@@ -7,6 +7,7 @@ from monai_retina.cli.options import (
     Parser,
     add_allow_seen,
     add_bundle,
+    add_keep_doubtful,
     add_manifest,
     add_out,
     add_scheduler,
@@ -15,7 +16,7 @@ from monai_retina.cli.options import (
 
 
 def add_arguments(parser: Parser) -> None:
-    for add in (add_bundle, add_manifest, add_out, add_training, add_allow_seen, add_scheduler):
+    for add in (add_bundle, add_manifest, add_out, add_training, add_allow_seen, add_keep_doubtful, add_scheduler):
         add(parser)
     parser.add_argument("--by", choices=["subject", "eye"], help="what a fold leaves out (default: subject)")
     parser.add_argument("--folds", type=int, metavar="K", help="K grouped folds (default: one for each)")

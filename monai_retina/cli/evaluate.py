@@ -3,11 +3,19 @@
 from typing import Any
 
 from monai_retina.cli.bundle_run import run_configs
-from monai_retina.cli.options import Parser, add_allow_seen, add_bundle, add_manifest, add_out, add_scheduler
+from monai_retina.cli.options import (
+    Parser,
+    add_allow_seen,
+    add_bundle,
+    add_keep_doubtful,
+    add_manifest,
+    add_out,
+    add_scheduler,
+)
 
 
 def add_arguments(parser: Parser) -> None:
-    for add in (add_bundle, add_manifest, add_out, add_allow_seen, add_scheduler):
+    for add in (add_bundle, add_manifest, add_out, add_allow_seen, add_keep_doubtful, add_scheduler):
         add(parser)
 
 

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from monai_retina.cli.options import Parser, add_manifest, add_out
+from monai_retina.cli.options import Parser, add_keep_doubtful, add_manifest, add_out
 from monai_retina.errors import InputError
 from monai_retina.evaluation.folder import overlay_path, shown_measures, write_overlay
 from monai_retina.evaluation.inspector import MEASURES_NAME, Inspection, Inspector
 from monai_retina.evaluation.scores import carry_columns
+from monai_retina.evaluation.status import DOUBTFUL, FAILED, OK, has_draft, withhold
 from monai_retina.evaluation.task import Cells, by_class, class_cell, class_names, class_stem
 from monai_retina.files.acquisition import load_acquisition
 from monai_retina.files.manifest import Row, read_manifest
@@ -28,10 +29,13 @@ _LAST_COLUMNS = ("um_per_px", "scale_source", "status", "message", "flags")
 def add_arguments(parser: Parser) -> None:
     add_manifest(parser)
     add_out(parser)
+    add_keep_doubtful(parser)
     parser.add_argument("--min-lesion-mm2", type=float, metavar="AREA", help="leave out smaller lesions (default: 0)")
 
 
-def run(manifest: Path, out: Path, *, overwrite: bool = False, min_lesion_mm2: float = 0.0) -> int:
+def run(
+    manifest: Path, out: Path, *, overwrite: bool = False, keep_doubtful: bool = False, min_lesion_mm2: float = 0.0
+) -> int:
     """Measure every labelled row, and write the tables, pictures and report. Returns 1 if a row failed."""
     every_row = read_manifest(manifest)
     rows = [row for row in every_row if row.label is not None]
@@ -48,7 +52,7 @@ def run(manifest: Path, out: Path, *, overwrite: bool = False, min_lesion_mm2: f
     results: list[Cells] = []
     listed: dict[str, list[Cells]] = {name: [] for name in inspector.tables}
     for row in tqdm(rows, desc="Measuring", unit="image", disable=None):
-        inspections, state = _measure_row(inspector, row, out)
+        inspections, state = _measure_row(inspector, row, out, withheld=bool(row.doubt) and not keep_doubtful)
         for name, found in inspections.items():
             head = {"id": row.id, **class_cell(name)}
             results.append(head | found.measures | state | {"flags": "; ".join(found.flags)})
@@ -62,10 +66,12 @@ def run(manifest: Path, out: Path, *, overwrite: bool = False, min_lesion_mm2: f
     for file, own_columns in inspector.tables.items():
         write_table(out / file, listed[file], [*heads, *own_columns])
 
-    done = {cells["id"]: cells["um_per_px"] for cells in table if cells["status"] == "ok"}
+    done = {cells["id"]: cells["um_per_px"] for cells in table if has_draft(cells)}
     unscaled = sum(not scale for scale in done.values())
     notes = batch_notes(every_row, unscaled=unscaled, unlabelled=len(every_row) - len(rows))
     _write_report(inspector, rows, table, listed, out, manifest=manifest, notes=notes)
+    if doubtful := sum(bool(row.doubt) for row in rows if row.id in done):
+        notes.append(f"{count(doubtful, 'row')} doubtful: see the message column.")
     print("\n".join([f"Measured {len(done):,} of {count(len(rows), 'labelled row')}: {out / MEASURES_NAME}", *notes]))
     return int(len(done) < len(rows))
 
@@ -75,7 +81,7 @@ def _row_files(inspector: Inspector, out: Path, row: Row) -> list[Path]:
     return [overlay_path(out, row.id), *own]
 
 
-def _measure_row(inspector: Inspector, row: Row, out: Path) -> tuple[dict[str, Inspection], Cells]:
+def _measure_row(inspector: Inspector, row: Row, out: Path, *, withheld: bool) -> tuple[dict[str, Inspection], Cells]:
     """Return what was found in each class and the cells that they share, having written the row's own files."""
     for path in _row_files(inspector, out, row):
         path.unlink(missing_ok=True)  # an earlier run's could pass for this one's
@@ -91,11 +97,16 @@ def _measure_row(inspector: Inspector, row: Row, out: Path) -> tuple[dict[str, I
     except InputError as error:
         message = str(row.error(str(error)))
         tqdm.write(message, file=sys.stderr)
-        state = {"status": "failed", "message": without_folders(message, [row], [out])}
+        state = {"status": FAILED, "message": without_folders(message, [row], [out])}
         return {name: Inspection({}, []) for name in class_names(row)}, state
     for found in inspections.values():
         found.flags += acquisition.flags
-    return inspections, {"um_per_px": row.um_per_px, "scale_source": row.scale_source, "status": "ok", "message": ""}
+    if withheld:
+        inspections = {name: Inspection(withhold(task, own.measures), own.flags) for name, own in inspections.items()}
+        for path in _row_files(inspector, out, row)[1:]:
+            path.unlink(missing_ok=True)
+    state = {"status": DOUBTFUL if row.doubt else OK, "message": row.doubt}
+    return inspections, {"um_per_px": row.um_per_px, "scale_source": row.scale_source, **state}
 
 
 def _write_report(
@@ -112,6 +123,7 @@ def _write_report(
     sections = batch_sections(
         table,
         main=shown_measures(task, table),
+        kept=task.kept_when_doubtful,
         file=MEASURES_NAME,
         picture=lambda cells: overlay_path(out, cells["id"]),
         legend=task.legend(rows[0].classes, labelled=False),

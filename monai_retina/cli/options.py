@@ -55,6 +55,10 @@ def add_allow_seen(parser: Parser) -> None:
     parser.add_argument("--allow-seen", action="store_true", help="score even images that BUNDLE learned from")
 
 
+def add_keep_doubtful(parser: Parser) -> None:
+    parser.add_argument("--keep-doubtful", action="store_true", help="fill in the figures of doubtful rows too")
+
+
 def add_scheduler(parser: Parser) -> None:
     parser.add_argument("--scheduler", metavar="ADDRESS", help="a Dask cluster that shares the file system")
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from monai_retina.cli.bundle_run import run_configs
-from monai_retina.cli.options import Parser, add_bundle, add_manifest, add_out, add_scheduler
+from monai_retina.cli.options import Parser, add_bundle, add_keep_doubtful, add_manifest, add_out, add_scheduler
 from monai_retina.errors import InputError
 from monai_retina.files.manifest import single_row
 from monai_retina.files.points import POINT_STYLES
@@ -19,6 +19,7 @@ def add_arguments(parser: Parser) -> None:
         parser.add_argument(f"--{modality}", type=Path, metavar="FILE", help="one acquisition, in place of MANIFEST")
     parser.add_argument("--um-per-px", type=float, help="that acquisition's scale")
     parser.add_argument("--format", choices=list(POINT_STYLES), help="also write this tool's points")
+    add_keep_doubtful(parser)
     add_scheduler(parser)
 
 

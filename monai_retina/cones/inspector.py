@@ -51,7 +51,7 @@ class ConeInspector:
 
     def sections(self, table: Sequence[Cells], listed: Mapping[str, Sequence[Cells]], out: Path) -> list[Section]:
         ordered, sections = sorted(table, key=urgency), []
-        if rows := [cells for cells in ordered if cells.get("bound_cones")]:
+        if rows := [cells for cells in ordered if not is_empty(cells.get("six_sided_percent"))]:
             gallery = picture_blocks(
                 rows,
                 lambda cells: _picture(out, cells["stem"], "voronoi"),

@@ -43,6 +43,8 @@ class Cones:
     name: ClassVar[str] = "cones"
     worst_scores: ClassVar[Mapping[str, float]] = {"tpr": 0.0, "fdr": 1.0, "dice": 0.0}
     amount_columns: ClassVar[tuple[str, ...]] = ("cones",)
+    bound_columns: ClassVar[tuple[str, ...]] = ()
+    kept_when_doubtful: ClassVar[tuple[str, ...]] = ("cones", "gradable_percent")
     labels_lie_on_one_image: ClassVar[bool] = False
     main_measures: ClassVar[tuple[str, ...]] = ("cones", "bound_density_per_mm2", "unbound_density_per_mm2", "nnd_um")
 

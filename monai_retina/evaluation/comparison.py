@@ -11,6 +11,7 @@ from monai_retina.errors import InputError
 from monai_retina.evaluation.methods import Method, MissingPredictionError
 from monai_retina.evaluation.regions import intersect
 from monai_retina.evaluation.scores import score_row, unscored_label
+from monai_retina.evaluation.status import DOUBTFUL, OK
 from monai_retina.evaluation.task import Cells, Prediction, Task, by_class, class_names, with_label
 from monai_retina.files.acquisition import Acquisition, load_acquisition
 from monai_retina.files.manifest import Row
@@ -50,7 +51,9 @@ def compare_image(task: Task, row: Row, methods: Sequence[Method]) -> Compared:
     scores, panels = [], []
     for number, (method, answer) in enumerate(zip(methods, answers, strict=True), start=1):
         if isinstance(answer, Prediction):
-            prediction, status, message = replace(answer, region=shared), "ok", ""
+            prediction, status, message = replace(answer, region=shared), OK, ""
+            if row.id in method.rows and method.rows[row.id].doubt:
+                status, message = DOUBTFUL, method.rows[row.id].doubt
             parts = by_class(task, row, prediction)
             figures = {name: task.score(acquisition, own, parts[name]) for name, own in labels.items()}
             verdict = "Dice " + ", ".join(show(own["dice"], 3) for own in figures.values())

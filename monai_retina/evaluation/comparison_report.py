@@ -6,6 +6,7 @@ from typing import Any
 
 from monai_retina.evaluation.scores import SCORES_NAME, Study, column
 from monai_retina.evaluation.scores_report import score_headlines, score_sections
+from monai_retina.evaluation.status import FAILED, OK, has_draft
 from monai_retina.evaluation.task import Cells, Task, class_cell
 from monai_retina.reports.batch import picture_blocks, urgency
 from monai_retina.reports.blocks import Headlines, Legend, Notes, Picture, Section, Settings, Table
@@ -23,7 +24,7 @@ def comparison_sections(
 ) -> list[Section]:
     by_image = [scores for study in studies for scores in zip(*study.scores.values(), strict=True)]
     images = sorted((_image(task, scores) for scores in by_image), key=urgency)
-    unfinished = [cells for scores in by_image for cells in scores if cells["status"] != "ok"]
+    unfinished = [cells for scores in by_image for cells in scores if not has_draft(cells)]
     sections = [Section("", [Headlines(score_headlines(task, studies)), Notes(notes)])]
     sections += score_sections(task, studies, plots=plots)
     if unfinished:
@@ -60,8 +61,8 @@ def _dice_title(method: str) -> str:
 def _image(task: Task, scores: Sequence[Cells]) -> Cells:
     """All methods' rows for one image, as one row."""
     first = scores[0]
-    flags = [f"{cells['method']}: {cells['status']}" for cells in scores if cells["status"] != "ok"]
-    status = "failed" if flags else "ok"
+    flags = [f"{cells['method']}: {cells['status']}" for cells in scores if cells["status"] != OK]
+    status = OK if all(map(has_draft, scores)) else FAILED
     if outside := first.get(f"unscored_{task.amount_columns[-1]}"):
         share = 100 * outside / (outside + first[f"manual_{task.amount_columns[-1]}"])
         if share >= 1:

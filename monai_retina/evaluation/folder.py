@@ -18,6 +18,7 @@ from monai_retina.evaluation.scores import (
     write_scores,
 )
 from monai_retina.evaluation.scores_report import score_headlines, score_sections
+from monai_retina.evaluation.status import DOUBTFUL, FAILED, OK, withhold
 from monai_retina.evaluation.task import Cells, Prediction, Task, by_class, class_cell, class_names
 from monai_retina.files.acquisition import Acquisition
 from monai_retina.files.manifest import Row, write_manifest
@@ -31,6 +32,8 @@ from monai_retina.reports.wording import is_empty
 SUMMARY_NAME = "summary.csv"
 MANIFEST_NAME = "manifest.csv"
 OVERLAYS_FOLDER = "overlays"
+_LISTED_FILES = ("label", "roi", "gradable")
+_LISTED_CELLS = ("label_on", "origin", "fovea", "fovea_source", "eye_by_disc")
 
 
 @dataclass
@@ -47,14 +50,14 @@ class Outcome:
     """What became of one row. It holds no array and no absolute path, so it can be kept, sent and resumed.
 
     Attributes:
-        status: "ok" or "failed".
-        message: Why the row failed, or a note on one that did not.
+        status: "ok", "doubtful" or "failed".
+        message: Why it is not ok.
         figures: By the name of their class, which is empty in a run without classes.
-        listed: The row's cells in the manifest of the predictions, with `label` and `roi` relative to their folder.
+        listed: What the manifest of the predictions changes in the row. Files are named without their folder.
     """
 
     id: str
-    status: str = "ok"
+    status: str = OK
     message: str = ""
     figures: dict[str, Figures] = field(default_factory=dict)
     listed: dict[str, Any] = field(default_factory=dict)
@@ -87,7 +90,13 @@ def result_names(task: Task, rows: Sequence[Row]) -> list[str]:
 
 
 def record(
-    task: Task, acquisition: Acquisition, prediction: Prediction, out: Path, *, label: Prediction | None = None
+    task: Task,
+    acquisition: Acquisition,
+    prediction: Prediction,
+    out: Path,
+    *,
+    label: Prediction | None = None,
+    keep_doubtful: bool = False,
 ) -> Outcome:
     """Measure a prediction, score it if given a label, and write its files and its overlay."""
     labels = by_class(task, acquisition.row, label) if label else {}
@@ -95,19 +104,24 @@ def record(
     for name, part in by_class(task, acquisition.row, prediction).items():
         measures = task.measure(acquisition, part)
         figures[name] = Figures(measures, flags=[*task.flags(measures), *acquisition.flags])
+        if prediction.doubts and not keep_doubtful:
+            figures[name].measures = withhold(task, measures)
         if labels:
             own = labels[name].value
             figures[name].scores = task.score(acquisition, own, part) | unscored_label(
                 task, acquisition, own, part.region
             )
     write_overlay(out, acquisition.row.id, task.overlay(acquisition, prediction, label))
-    written = task.write(acquisition, prediction, out)
-    listed = {"label_on": written.label_on, "origin": written.origin}
+    # What described the row's earlier label says nothing of this one.
+    row = replace(acquisition.row, gradable=None)
+    written = task.write(replace(acquisition, row=row), prediction, out)
+    listed = {name: getattr(written, name) for name in _LISTED_CELLS}
     if acquisition.exif_view:
         listed["exif_view"] = acquisition.exif_view
-    for column in ("label", "roi") if written.roi != acquisition.row.roi else ("label",):
-        listed[column] = getattr(written, column).name
-    return Outcome(acquisition.row.id, figures=figures, listed=listed)
+    for name in _LISTED_FILES:
+        if (path := getattr(written, name)) and (name == "label" or path != getattr(row, name)):
+            listed[name] = path.name
+    return Outcome(row.id, DOUBTFUL if prediction.doubts else OK, prediction.doubt, figures, listed)
 
 
 def record_failure(task: Task, row: Row, message: str, out: Path) -> Outcome:
@@ -115,7 +129,7 @@ def record_failure(task: Task, row: Row, message: str, out: Path) -> Outcome:
     for name in _row_names(task, row):
         (out / name).unlink(missing_ok=True)
     return Outcome(
-        row.id, "failed", without_folders(message, [row], [out]), {name: Figures() for name in class_names(row)}
+        row.id, FAILED, without_folders(message, [row], [out]), {name: Figures() for name in class_names(row)}
     )
 
 
@@ -124,7 +138,7 @@ def score_rows(task: Task, rows: Sequence[Row], outcomes: Sequence[Outcome], met
     return [
         score_row(task, row, name, method, own.scores, status=outcome.status, message=outcome.message)
         for row, outcome in _pair(rows, outcomes)
-        if outcome.scored or (outcome.status != "ok" and row.label)
+        if outcome.scored or (outcome.status == FAILED and row.label)
         for name, own in outcome.figures.items()
     ]
 
@@ -154,11 +168,12 @@ def write_results(
         (out / SCORES_NAME).unlink(missing_ok=True)
 
     dice = {(score["id"], score.get("class")): score["dice"] for score in scores}
-    unscaled = sum(outcome.status == "ok" and not row.um_per_px for row, outcome in pairs)
+    unscaled = sum(outcome.status != FAILED and not row.um_per_px for row, outcome in pairs)
     studies = summarise_methods(task, scores)
     overview, *details = batch_sections(
         [cells | {"dice": dice.get((cells["id"], cells.get("class")))} for cells in summary],
         main=shown_measures(task, summary),
+        kept=task.kept_when_doubtful,
         file=SUMMARY_NAME,
         picture=lambda cells: overlay_path(out, cells["id"]),
         legend=task.legend(rows[0].classes, labelled=bool(scores)),
@@ -171,12 +186,12 @@ def write_results(
     )
     sections = [overview, *score_sections(task, studies), *details, Section("Settings", [Settings(settings)])]
     write_report(out / REPORT_NAME, title, sections, subtitle=method)
-    return int(any(outcome.status != "ok" for outcome in outcomes))
+    return int(any(outcome.status == FAILED for outcome in outcomes))
 
 
 def shown_measures(task: Task, table: Sequence[Cells]) -> list[str]:
     """The task's main measures, without the amount that needs no scale if every row has a better one."""
-    done = [cells for cells in table if cells["status"] == "ok"]
+    done = [cells for cells in table if cells["status"] == OK]
     *scaled, unscaled = task.amount_columns
     all_scaled = any(not any(is_empty(cells[name]) for cells in done) for name in scaled)
     return [name for name in task.main_measures if name != unscaled or not all_scaled]
@@ -208,6 +223,6 @@ def _write_summary(task: Task, pairs: Sequence[tuple[Row, Outcome]], out: Path) 
 
 def _listed(row: Row, outcome: Outcome, out: Path) -> Row:
     """The row with its prediction as its label. A failed row has none: its own label must not pass for one."""
-    cells: dict[str, Any] = {"label": None, "label_on": "", "origin": None} | outcome.listed
-    paths = {column: out.absolute() / outcome.listed[column] for column in ("label", "roi") if column in outcome.listed}
-    return replace(row, **cells | paths)
+    cells: dict[str, Any] = {"label": None, "label_on": "", "origin": None, "gradable": None} | outcome.listed
+    cells |= {name: out.absolute() / outcome.listed[name] for name in _LISTED_FILES if name in outcome.listed}
+    return replace(row, **cells, doubt=outcome.message if outcome.status == DOUBTFUL else "")

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from monai_retina.evaluation.statistics import bland_altman, holm, paired_test, study_summary
+from monai_retina.evaluation.status import DOUBTFUL, FAILED, OK, has_draft
 from monai_retina.evaluation.task import Cells, Task, class_cell
 from monai_retina.files.acquisition import Acquisition
 from monai_retina.files.manifest import Row
@@ -57,11 +58,11 @@ def carry_columns(table: Sequence[Mapping[str, Any]], rows: Sequence[Row]) -> It
 def score_row(
     task: Task, row: Row, class_name: str, method: str, scores: Mapping[str, float], *, status: str, message: str
 ) -> Cells:
-    """A row of scores.csv. Unless `status` is "ok" every rate is the worst, so that failing never raises a mean."""
+    """A row of scores.csv. A draft counts, and without one every rate is the worst: doubt and failure gain nothing."""
     amounts = {f"{side}_{task.amount_columns[-1]}": math.nan for side in ("manual", "predicted")}
     cells = {"id": row.id, **class_cell(class_name), "subject": row.subject, "method": method}
     cells |= {**task.worst_scores, **amounts, **scores}
-    if status != "ok":
+    if status not in (OK, DOUBTFUL):
         cells |= task.worst_scores
     return cells | {"status": status, "message": message}
 
@@ -105,7 +106,7 @@ def _study(task: Task, class_name: str, by_method: dict[str, list[Cells]], amoun
 
 
 def completed(scores: Sequence[Cells]) -> list[Cells]:
-    return [cells for cells in scores if cells["status"] == "ok"]
+    return [cells for cells in scores if has_draft(cells)]
 
 
 def column(scores: Sequence[Cells], name: str) -> list[Any]:
@@ -115,7 +116,7 @@ def column(scores: Sequence[Cells], name: str) -> list[Any]:
 def _means(task: Task, scores: Sequence[Cells]) -> Cells:
     subjects, statuses = column(scores, "subject"), column(scores, "status")
     means: Cells = {"images": len(scores), "subjects": len(set(subjects))}
-    means |= {status: statuses.count(status) for status in ("failed", "missing")}
+    means |= {status: statuses.count(status) for status in (FAILED, "missing", DOUBTFUL)}
     for rate in task.worst_scores:
         summary = study_summary(column(scores, rate), subjects, bounds=(0, 1))
         means |= {f"{rate}_{name}": value for name, value in summary.items()}

@@ -28,7 +28,7 @@ def methods_table(task: Task, studies: Sequence[Study]) -> list[Cells]:
     return [
         {"method": means["method"], **class_cell(study.class_name)}
         | {rate: f"{show(means[f'{rate}_mean'], 4)} ({show(means[f'{rate}_sd'], 4)})" for rate in task.worst_scores}
-        | {name: means[name] for name in ("images", "failed", "missing")}
+        | {name: means[name] for name in ("images", "failed", "missing", "doubtful")}
         for study in studies
         for means in study.methods
     ]
@@ -39,6 +39,8 @@ def score_sections(task: Task, studies: Sequence[Study], *, plots: Sequence[Pict
     if not studies:
         return []
     rules = ["Mean (standard deviation) over images.", FAILURE_RULE]
+    if any(means["doubtful"] for means in studies[0].methods):
+        rules.append("A doubtful draft is scored as any other.")
     rules.append("Where nothing is labelled, Dice is 1 if nothing is predicted, and otherwise 0.")
     if studies[0].methods[0]["subjects"] < 2:
         rules.append("Intervals and tests need two or more subjects, named in the manifest's subject column.")

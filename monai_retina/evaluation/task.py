@@ -1,7 +1,7 @@
 """The interface through which workflows and commands handle either job."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
@@ -25,11 +25,26 @@ class Prediction:
         value: Cones as (N, 2) x, y or (N, 3) x, y, score; lesions as a boolean mask.
         region: A boolean mask of what was analysed. None means all that was imaged.
         classes: Where the row has classes, the number of each point's or pixel's, from 1.
+        doubts: Each reason not to trust it. Any makes the row doubtful.
+        gradable: A boolean mask of where cones can be resolved. None means all of the region.
+        probability: Each pixel's probability of lesion, from 0 to 255.
+        fovea: The x, y at which the method found the fovea.
+        eye_by_disc: "OD" or "OS", by the side on which it found the disc.
     """
 
     value: np.ndarray
     region: np.ndarray | None = None
     classes: np.ndarray | None = None
+    doubts: list[str] = field(default_factory=list)
+    gradable: np.ndarray | None = None
+    probability: np.ndarray | None = None
+    fovea: tuple[float, float] | None = None
+    eye_by_disc: str = ""
+
+    @property
+    def doubt(self) -> str:
+        """The reasons, as a table's message."""
+        return "; ".join(self.doubts)
 
 
 class Task(Protocol):
@@ -48,6 +63,10 @@ class Task(Protocol):
     """
     main_measures: ClassVar[tuple[str, ...]]
     """The few measures that a report shows at a glance."""
+    bound_columns: ClassVar[tuple[str, ...]]
+    """The measures that bound the amount from below and above, if the job has them."""
+    kept_when_doubtful: ClassVar[tuple[str, ...]]
+    """The measures that a doubtful row keeps."""
     labels_lie_on_one_image: ClassVar[bool]
     """Whether a label belongs to one of a row's images, so that it must be aligned to the others."""
 
@@ -117,7 +136,7 @@ def by_class(task: Task, row: Row, prediction: Prediction) -> dict[str, Predicti
         return {"": prediction}
     assert prediction.classes is not None
     return {
-        name: Prediction(task.select(prediction, prediction.classes == number), prediction.region)
+        name: replace(prediction, value=task.select(prediction, prediction.classes == number), classes=None)
         for number, name in enumerate(row.classes, 1)
     }
 

@@ -10,10 +10,11 @@ from monai_retina.files.names import is_mask_name, names_annotation
 from monai_retina.files.tables import Sheet, column_key
 from monai_retina.modalities import MODALITIES
 
-FILE_COLUMNS = ("label", "roi", "landmarks")
+FILE_COLUMNS = ("label", "roi", "landmarks", "gradable_map")
 SETTING_COLUMNS = (
     *("id", "subject", "eye", "date", *FILE_COLUMNS, "label_on", "origin", "aligned", "exif_view"),
     *("um_per_px", "px_per_degree", "axial_length_mm", "fovea_x", "fovea_y", "classes", "modality_facts"),
+    *("doubt", "fovea_source", "eye_by_disc"),
 )
 
 # Other names with one clear meaning. Each counts only where the proper column is absent.
@@ -99,7 +100,8 @@ def column_names(table: Sheet, modalities: Sequence[str]) -> list[str]:
 def _near_miss(name: str, present: list[str]) -> str | None:
     """The absent column that `name` seems to be meant for."""
     absent = {key: column for key, column in _PROPER.items() if column not in present}
-    absent.pop("classes", None)  # `class` or `glasses` is far likelier to be the user's own column.
+    for key in ("classes", "doubt"):  # `class` or `double` is far likelier to be the user's own column.
+        absent.pop(key, None)
     if _squeeze(name) == "scalesource":  # From one of our own tables.
         return None
     if "px_per_degree" in present:

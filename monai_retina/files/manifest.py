@@ -149,6 +149,10 @@ class _Cells:
             label=label,
             roi=self.value("roi", self._path),
             landmarks=self.value("landmarks", self._path),
+            gradable=self.value("gradable_map", self._path),
+            doubt=self.text("doubt"),
+            fovea_source=self.text("fovea_source"),
+            eye_by_disc=self.value("eye_by_disc", parse_eye) or "",
             label_on=self.value("label_on", lambda text: self._label_on(text, list(images))) or "",
             origin=self.value("origin", self._origin),
             aligned=self.value("aligned", parse_yes_no) or False,
@@ -245,7 +249,7 @@ def write_manifest(path: Path, rows: Iterable[Row]) -> None:
 
 def _record(row: Row, modalities: list[str], folder: Path) -> dict[str, object]:
     files = {name: row.images.get(name) for name in modalities}
-    files |= {"label": row.label, "roi": row.roi, "landmarks": row.landmarks}
+    files |= {"label": row.label, "roi": row.roi, "landmarks": row.landmarks, "gradable_map": row.gradable}
     # Written out, a scale that follows from other cells would outlive a correction to them.
     um_per_px = None if row.scale_from == FROM_DEGREES else row.um_per_px
     fovea_x, fovea_y = row.fovea or (None, None)
@@ -255,6 +259,7 @@ def _record(row: Row, modalities: list[str], folder: Path) -> dict[str, object]:
         | {name: _relative(path, folder) if path else None for name, path in files.items()}
         | {"label_on": row.label_on, "origin": row.origin, "aligned": "yes" if row.aligned else None}
         | {"exif_view": row.exif_view, "um_per_px": um_per_px, "fovea_x": fovea_x, "fovea_y": fovea_y}
+        | {"fovea_source": row.fovea_source, "eye_by_disc": row.eye_by_disc, "doubt": row.doubt}
         | {"classes": "; ".join(row.classes), "modality_facts": json.dumps(facts) if facts else None}
         | {**row.extra}
     )

@@ -26,6 +26,10 @@ class Row:
         eye: "OD", "OS" or "".
         aligned: Whether the row's images are already in register.
         fovea: x, y in the first modality's pixels.
+        fovea_source: "found" where a model placed the fovea.
+        eye_by_disc: The eye that the disc's side implies, if a model has found it.
+        gradable: A mask of where the label's cones can be resolved.
+        doubt: Why a model's label is not to be trusted.
         classes: The names of the label's classes. Without any, all that is labelled is of one kind.
         facts: What has been stated of the row's modalities.
         extra: The user's own columns, carried into result tables.
@@ -48,6 +52,10 @@ class Row:
     aligned: bool = False
     um_per_px: float | None = None
     fovea: tuple[float, float] | None = None
+    fovea_source: str = ""
+    eye_by_disc: str = ""
+    gradable: Path | None = None
+    doubt: str = ""
     classes: tuple[str, ...] = ()
     facts: dict[str, Modality] = field(default_factory=dict)
     extra: dict[str, str] = field(default_factory=dict)
@@ -66,7 +74,8 @@ class Row:
     @property
     def files(self) -> list[Path]:
         """Every input that the row names, and its manifest."""
-        return [path for path in (*self.images.values(), self.label, self.roi, self.landmarks, self.manifest) if path]
+        others = (self.label, self.roi, self.landmarks, self.gradable, self.manifest)
+        return [*self.images.values(), *filter(None, others)]
 
     @property
     def lacks_label_on(self) -> bool:

@@ -24,10 +24,11 @@ from monai_retina.handlers.metrics import row_outputs
 class RowSaver:
     """Writes each row's prediction and overlay into `folder` as it is made, and keeps its small `Outcome`."""
 
-    def __init__(self, task: Task, datalist: Datalist, folder: Path) -> None:
+    def __init__(self, task: Task, datalist: Datalist, folder: Path, keep_doubtful: bool = False) -> None:
         self.task = task
         self.datalist = datalist
         self.folder = folder
+        self.keep_doubtful = keep_doubtful
         self.outcomes: list[Outcome] = []
 
     def attach(self, engine: Engine) -> None:
@@ -41,7 +42,10 @@ class RowSaver:
             return self._fail(data, data["error"])
         case = case_of(data)
         try:
-            return record(self.task, case.acquisition, case.prediction(data), self.folder, label=case.label)
+            answer = case.prediction(data)
+            return record(
+                self.task, case.acquisition, answer, self.folder, label=case.label, keep_doubtful=self.keep_doubtful
+            )
         except Exception as error:
             if not is_row_fault(error) or caused_by(error, OSError):  # A full disk is not the row's fault.
                 raise
@@ -61,6 +65,7 @@ class ResultSaver(RowSaver):
         data: The items that the evaluator will go through. Those that list a `label` are scored.
         bundle_root: Names the method, and knows which images it has learned from.
         allow_seen: Whether to score even those.
+        keep_doubtful: Whether to fill in the figures of doubtful rows.
     """
 
     def __init__(
@@ -72,9 +77,10 @@ class ResultSaver(RowSaver):
         bundle_root: str | Path,
         overwrite: bool = False,
         allow_seen: bool = False,
+        keep_doubtful: bool = False,
     ) -> None:
         self.out = Path(output_dir).absolute()
-        super().__init__(task, datalist, self.out)
+        super().__init__(task, datalist, self.out, keep_doubtful)
         self.data = data
         self.root = Path(bundle_root).resolve()
         self.overwrite = overwrite

@@ -45,6 +45,8 @@ class Lesions:
     name: ClassVar[str] = "lesions"
     worst_scores: ClassVar[Mapping[str, float]] = dict.fromkeys(RATES, 0.0)
     amount_columns: ClassVar[tuple[str, ...]] = ("area_mm2", "area_px")
+    bound_columns: ClassVar[tuple[str, ...]] = ("area_low_mm2", "area_high_mm2")
+    kept_when_doubtful: ClassVar[tuple[str, ...]] = bound_columns
     labels_lie_on_one_image: ClassVar[bool] = True
     main_measures: ClassVar[tuple[str, ...]] = ("area_px", "area_mm2", "lesions", "perimeter_mm", "foveal_distance_mm")
 

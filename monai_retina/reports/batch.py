@@ -1,4 +1,4 @@
-"""The report of a batch of rows: headline figures, then pictures and a table with the doubtful rows first."""
+"""The report of a batch of rows: headline figures, then pictures and a table with what needs a look first."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -12,6 +12,10 @@ from monai_retina.reports.pictures import embed_file
 from monai_retina.reports.wording import count, is_empty, show, title_and_unit
 
 MAX_PICTURES = 24
+DOUBT_NOTE = (
+    "A doubtful image has a draft, but its figures are withheld unless they were asked for, and no median counts it. "
+    "Doubt falls on the worst disease, so look at those drafts before you draw a conclusion from the rest."
+)
 
 Cells = Mapping[str, Any]
 
@@ -32,6 +36,7 @@ def batch_sections(
     table: Sequence[Cells],
     *,
     main: Sequence[str],
+    kept: Sequence[str] = (),
     file: str,
     picture: Callable[[Cells], Path],
     legend: Mapping[str, tuple[int, int, int]],
@@ -44,17 +49,22 @@ def batch_sections(
         table: Each row's `id`, `status`, `message`, `flags` (text) and measures, and its `dice` if it was scored.
             With a `class`, an image has a row for each.
         main: The measures to show. A batch of one row shows all.
+        kept: Further measures to show, if a row is doubtful.
         file: The CSV file that holds the whole table.
         picture: Gives a row's picture file.
         headlines: Shown in place of the main measures' medians.
     """
     ordered = sorted(table, key=urgency)
-    done = [cells for cells in ordered if cells["status"] == "ok"]
-    overview = Headlines([_progress(table), *(headlines or _medians(done, main))])
-    failures = list({cells["id"]: cells for cells in ordered if cells["status"] != "ok"}.values())
+    done = [cells for cells in ordered if cells["status"] != "failed"]
+    sure = [cells for cells in done if cells["status"] == "ok"]
+    if len(sure) < len(done):
+        notes = [*notes, DOUBT_NOTE]
+    overview = Headlines([_progress(table), *(headlines or _medians(sure, main))])
+    failures = list({cells["id"]: cells for cells in ordered if cells["status"] == "failed"}.values())
     sections = [Section("", [overview, Notes(notes), Table(failures, ["id", "status", "message"], file)])]
     if done:
-        columns = ["id", "class", "dice", *main, "flags", "message"]
+        shown = dict.fromkeys([*main, "status", *kept] if len(sure) < len(done) else main)
+        columns = ["id", "class", "dice", *shown, "flags", "message"]
         listing = _one_by_one(done[0], file) if len(table) == 1 else Table(done, columns, file)
         gallery = picture_blocks(done, picture, lambda cells: _caption(cells, ["dice", main[0]]))
         details = [Section("Pictures", [Legend(legend), *gallery]), Section("Measures", [listing])]
@@ -62,10 +72,10 @@ def batch_sections(
     return sections
 
 
-def urgency(cells: Cells) -> tuple[bool, bool, float]:
-    """Sorts failed rows first, then flagged ones, and within each the worst Dice first."""
+def urgency(cells: Cells) -> tuple[bool, bool, bool, float]:
+    """Sorts failed rows first, then doubtful ones, then flagged ones, and within each the worst Dice first."""
     dice = math.inf if is_empty(cells.get("dice")) else cells["dice"]
-    return cells["status"] == "ok", not cells.get("flags"), dice
+    return cells["status"] != "failed", cells["status"] == "ok", not cells.get("flags"), dice
 
 
 def picture_blocks(
@@ -79,8 +89,13 @@ def picture_blocks(
     text = f"Click a picture to enlarge it. All are in the {shown[0][0].parent.name} folder."
     if len(pictures) > MAX_PICTURES:
         text = f"{MAX_PICTURES} of {len(pictures):,} images, those that most need a look first. {text}"
-    gallery = [embed_file(path, caption(cells), warning=cells.get("flags", "")) for path, cells in shown]
+    gallery = [embed_file(path, caption(cells), warning=_warning(cells)) for path, cells in shown]
     return [Text(text), Gallery(gallery)]
+
+
+def _warning(cells: Cells) -> str:
+    doubt = f"Doubtful: {cells['message']}" if cells.get("status") == "doubtful" else ""
+    return "; ".join(filter(None, [doubt, cells.get("flags")]))
 
 
 def row_title(cells: Cells) -> str:
@@ -90,9 +105,11 @@ def row_title(cells: Cells) -> str:
 
 def _progress(table: Sequence[Cells]) -> Headline:
     images = len({cells["id"] for cells in table})
-    failed = len({cells["id"] for cells in table if cells["status"] != "ok"})
-    flagged = len({cells["id"] for cells in table if cells.get("flags")})
-    troubles = [f"{number:,} {what}" for what, number in (("failed", failed), ("to look at", flagged)) if number]
+    failed = len({cells["id"] for cells in table if cells["status"] == "failed"})
+    doubtful = len({cells["id"] for cells in table if cells["status"] == "doubtful"})
+    flagged = len({cells["id"] for cells in table if cells["status"] == "ok" and cells.get("flags")})
+    counts = {"failed": failed, "doubtful": doubtful, "to look at": flagged}
+    troubles = [f"{number:,} {what}" for what, number in counts.items() if number]
     value = f"{images - failed:,} of {images:,}"
     return Headline("Images analysed", value, ", ".join(troubles) or "none failed or flagged", warning=bool(troubles))
 
@@ -128,7 +145,7 @@ def _one_by_one(cells: Cells, file: str) -> Table:
     """A single row's cells, one under the other."""
     listing = []
     for name, value in cells.items():
-        if name not in ("id", "status") and not is_empty(value):
+        if name != "id" and value != "ok" and not is_empty(value):
             title, unit = title_and_unit(name)
             listing.append({"measure": title, "value": f"{show(value)} {unit}".strip()})
     return Table(listing, file=file)

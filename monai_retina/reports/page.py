@@ -47,9 +47,9 @@ def _columns(table: Table) -> list[_Column]:
 
 
 def _tint(row: Mapping[str, Any]) -> str:
-    if row.get("status", "ok") != "ok":
+    if row.get("status", "ok") not in ("ok", "doubtful"):
         return "failed"
-    return "flagged" if row.get("flags") else ""
+    return "flagged" if row.get("flags") or row.get("status") == "doubtful" else ""
 
 
 def _data_url(picture: Picture) -> str:

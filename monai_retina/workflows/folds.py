@@ -59,7 +59,7 @@ def run_fold(config: Config, fold: Fold) -> Fold:
     write_bundle(fold.folder, config, record, weights, fold.hashes)
     inference = read_configs(fold.folder)["inference"]
     held_out = Config(inference).replace(
-        **{key: config.raw[key] for key in ("device", "format") if key in config.raw},
+        **{key: config.raw[key] for key in ("device", "format", "keep_doubtful") if key in config.raw},
         bundle_root=verbatim(fold.folder),
         rows=tuple(fold.test),
         datalist=inference["datalist"] | {"labelled": True},

@@ -68,7 +68,7 @@ _OLD_WIRING = (
 )
 _NEW_KEYS = (
     *("bundle_root", "dataset_dir", "traceback", "num_workers", "classes", "out_channels", "modality_facts", "rows"),
-    *("network", "datalist", "dataset", "dataloader", "saver", "handlers", "evaluator"),
+    *("keep_doubtful", "network", "datalist", "dataset", "dataloader", "saver", "handlers", "evaluator"),
     *("partition", "val_interval", "schedule_by_epoch", "train", "validate", "datalist#labelled", "saver#allow_seen"),
 )
 _OWN_HANDLERS = ("@saver", "@lr_handler", "@curves")

@@ -1,6 +1,7 @@
 """Predicting, and scoring where asked, every row of a manifest."""
 
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from tqdm import tqdm
 
 from monai_retina.evaluation.folder import Outcome, score_rows
+from monai_retina.evaluation.status import DOUBTFUL, FAILED
 from monai_retina.handlers.saving import ResultSaver, RowSaver
 from monai_retina.reports import REPORT_NAME
 from monai_retina.reports.wording import count
@@ -16,6 +18,7 @@ from monai_retina.workflows.parallel import run_each
 from monai_retina.workflows.tracking import Tracker, score_metrics
 
 _ROWS_PER_CALL = 100
+_DOUBTS_SHOWN = 10
 
 
 def run_prediction(config: Config) -> int:
@@ -53,17 +56,21 @@ def _predict(config: Config) -> dict[str, Any]:
 
 
 def announce(outcomes: Sequence[Outcome], out: Path) -> int:
-    """Say on the terminal why each row failed and where the results are, and return the exit status."""
-    failures = [outcome.message for outcome in outcomes if outcome.status != "ok"]
+    """Say on the terminal why rows failed or are doubtful, and where the results are, and return the exit status."""
+    failures = [outcome.message for outcome in outcomes if outcome.status == FAILED]
     for message in failures:
         print(message, file=sys.stderr)
-    print(f"{len(outcomes) - len(failures)} of {count(len(outcomes), 'row')} done. See {out / REPORT_NAME}")
+    doubts = Counter(outcome.message for outcome in outcomes if outcome.status == DOUBTFUL)
+    for message, number in doubts.most_common(_DOUBTS_SHOWN):
+        print(f"{count(number, 'row')} doubtful: {message}", file=sys.stderr)
+    unsure = f", {doubts.total()} of them doubtful" if doubts else ""
+    print(f"{len(outcomes) - len(failures)} of {count(len(outcomes), 'row')} done{unsure}. See {out / REPORT_NAME}")
     return int(bool(failures))
 
 
 def predict_part(config: Config, folder: Path) -> list[Outcome]:
     """Run the config's evaluator on its `rows`, which are some of a result folder's. No table is written."""
-    saver = RowSaver(config["task"], config["datalist"], folder)
+    saver = RowSaver(config["task"], config["datalist"], folder, config["keep_doubtful"])
     config.replace(saver=saver, handlers=[saver])["evaluator"].run()
     return saver.outcomes
 

@@ -1,7 +1,6 @@
 """A loaded bundle, for acquisitions that are already in memory."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +22,8 @@ class Predictor:
         if config["task"].name != task:
             raise InputError(f"The bundle {config.root.name} finds {config['task'].name}. Use one that finds {task}.")
         self.settings = config.report_settings()
+        self.task = config["task"]
+        self.keep_doubtful = config["keep_doubtful"]
         self.classes = config["datalist"].reader.classes
         self.facts = config["datalist"].reader.facts
         self._preprocessing = config["preprocessing"]
@@ -30,8 +31,7 @@ class Predictor:
         self._postprocessing = config["postprocessing"]
 
     def __call__(self, acquisition: Acquisition) -> Prediction:
-        if acquisition.row.classes != self.classes:
-            acquisition = replace(acquisition, row=replace(acquisition.row, classes=self.classes))
+        """The acquisition's row must have the bundle's `classes`."""
         try:
             data = self._postprocessing(infer(self._preprocessing({"acquisition": acquisition}), *self._inference))
         except RuntimeError as error:

@@ -22,6 +22,7 @@ from monai.bundle.utils import DEFAULT_HANDLERS_ID, DEFAULT_MLFLOW_SETTINGS
 from monai_retina import __version__
 from monai_retina.evaluation.folder import Outcome
 from monai_retina.evaluation.statistics import study_summary
+from monai_retina.evaluation.status import DOUBTFUL, FAILED
 from monai_retina.evaluation.task import Cells, Task
 from monai_retina.files.tables import write_table
 from monai_retina.workflows.bundle_files import read_metadata
@@ -61,7 +62,8 @@ def score_summaries(task: Task, scores: Sequence[Cells]) -> dict[str, dict[str, 
 
 def score_metrics(task: Task, outcomes: Sequence[Outcome], scores: Sequence[Cells]) -> dict[str, float]:
     """What a run over these rows is compared by."""
-    metrics: dict[str, float] = {"images": len(outcomes), "failed": sum(each.status != "ok" for each in outcomes)}
+    statuses = [outcome.status for outcome in outcomes]
+    metrics: dict[str, float] = {"images": len(outcomes)} | {name: statuses.count(name) for name in (FAILED, DOUBTFUL)}
     if scores:
         unscored = f"unscored_{task.amount_columns[-1]}"
         metrics[unscored] = sum(cells.get(unscored, 0) for cells in scores)

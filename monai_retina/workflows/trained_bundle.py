@@ -21,7 +21,7 @@ from monai_retina.workflows.fitting import TrainingRecord
 from monai_retina.workflows.model_card import model_card
 
 BUNDLE_NAMES = ("LICENSE", "docs", "configs", "models")
-_NOT_KEPT = RUN_KEYS | {"fine_tune", "tune_subjects", "method"}
+_NOT_KEPT = RUN_KEYS | {"fine_tune", "tune_subjects", "method", "keep_doubtful"}
 
 
 def claim_bundle(out: Path, names: Sequence[str], *, overwrite: bool, inputs: Sequence[Path]) -> None:

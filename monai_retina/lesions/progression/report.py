@@ -29,11 +29,11 @@ GROWTHS = (("growth", "mm2"), ("sqrt_growth", "mm"), ("perimeter_adjusted_growth
 EYE_COLUMNS = (
     *("subject", "eye", "class", "status", "visits_used", "interval_years"),
     *(f"{name}_{unit}_per_year" for name, unit in GROWTHS),
-    *("new_lesions", "flags", "message"),
+    *("visits_doubtful", "growth_with_drafts_mm2_per_year", "new_lesions", "flags", "message"),
 )
 VISIT_COLUMNS = (
     *("date", "id", "status", "area_mm2", "cumulative_area_mm2", "new_area_mm2", "rate_mm2_per_day"),
-    *("area_px", "lesions", "new_lesions", "flags", "message"),
+    *("area_low_mm2", "area_high_mm2", "area_px", "lesions", "new_lesions", "flags", "message"),
 )
 METHOD = {
     "Alignment": "each visit's first modality to the baseline's, by an affine map",
@@ -63,7 +63,7 @@ def write_progression_report(
     eyes = sorted(eyes, key=lambda eye: (eye.cells["status"] == "ok", not eye.cells["flags"]))
     shown = _within_budget(eyes)
     visits = [cells for eye in eyes for cells in eye.visits]
-    failed = len({cells["id"] for cells in visits if cells["status"] != "ok"})
+    failed = len({cells["id"] for cells in visits if not cells.get("mask_source")})
     flagged = len({cells["id"] for cells in visits if cells.get("flags")})
     counts = [
         Headline("Eyes", len({(eye.cells["subject"], eye.cells["eye"]) for eye in eyes})),

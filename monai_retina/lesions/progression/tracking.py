@@ -14,6 +14,7 @@ from tqdm import tqdm
 from monai_retina.errors import InputError
 from monai_retina.evaluation.folder import overlay_path
 from monai_retina.evaluation.scores import carry_columns
+from monai_retina.evaluation.status import DOUBTFUL, FAILED, has_draft
 from monai_retina.evaluation.task import Cells, Prediction, class_cell, class_names, class_stem
 from monai_retina.files.acquisition import Acquisition, load_acquisition
 from monai_retina.files.dates import is_in_future
@@ -40,12 +41,13 @@ def track_rows(
     out: Path,
     *,
     overwrite: bool = False,
+    keep_doubtful: bool = False,
     segment: Segment | None = None,
     settings: Mapping[str, Any] | None = None,
 ) -> int:
     """Follow every eye of a manifest. A visit's mask is its label if it has one, and else comes from `segment`.
 
-    `settings` are those of `segment`, for the report.
+    `settings` are those of `segment`, for the report. A doubtful visit stays out of growth, unless `keep_doubtful`.
     """
     rows, manifest = _refuse_strays(rows), rows[0].manifest or Path()
     if not any(row.date or row.problems for row in rows):
@@ -65,12 +67,12 @@ def track_rows(
         results = [
             result
             for stem, series in eyes.items()
-            for result in _track_eye(series, stem, out, segment, progress.update)
+            for result in _track_eye(series, stem, out, segment, progress.update, keep_doubtful=keep_doubtful)
         ]
     visits = [cells for result in results for cells in result.visits]
     write_table(out / VISITS_NAME, carry_columns(visits, rows))
     write_table(out / EYES_NAME, [result.cells for result in results])
-    measured = [cells for cells in visits if cells["status"] == "ok"]
+    measured = [cells for cells in visits if cells.get("mask_source")]
     unscaled = len({cells["id"] for cells in measured if not cells["um_per_px"] > 0})
     used = {"Manifest": manifest.name, "Masks": ", ".join(sorted({each["mask_source"] for each in measured}))}
     write_progression_report(
@@ -79,7 +81,7 @@ def track_rows(
     for cells in visits:
         for remark in filter(None, (cells["message"], cells["flags"])):
             print(remark if f"({cells['id']})" in remark else f"{row_title(cells)}: {remark}", file=sys.stderr)
-    return int(len(measured) < len(visits))
+    return int(not all(map(has_draft, visits)))
 
 
 def _refuse_strays(rows: Sequence[Row]) -> list[Row]:
@@ -115,36 +117,50 @@ def _picture_paths(out: Path, stem: str, rows: Sequence[Row], class_name: str) -
 
 
 def _track_eye(
-    rows: Sequence[Row], stem: str, out: Path, segment: Segment | None, advance: Callable[[], object]
+    rows: Sequence[Row],
+    stem: str,
+    out: Path,
+    segment: Segment | None,
+    advance: Callable[[], object],
+    *,
+    keep_doubtful: bool,
 ) -> list[EyeResult]:
     """One result for each class."""
-    visits, failures = [], {}
+    visits, states = [], {}
     for row in rows:
         try:
-            visits.append(_load_visit(row, segment))
+            visit, states[row.id] = _load_visit(row, segment)
+            visits.append(visit)
         except InputError as error:
-            failures[row.id] = {"status": "failed", "message": without_folders(str(row.error(str(error))), [row])}
+            states[row.id] = {"status": FAILED, "message": without_folders(str(row.error(str(error))), [row])}
         advance()
-    names = class_names(rows[0])
-    progressions: Sequence[Progression | None] = [None] * len(names)
-    if visits:
-        progressions = follow_classes(visits, len(names)) if rows[0].classes else [follow_eye(visits)]
+    sure = [visit for visit in visits if keep_doubtful or not states[visit.id]]
+    progressions = _follow(sure, rows[0].classes)
+    drafted = progressions if len(sure) == len(visits) else _follow(visits, rows[0].classes)
     return [
-        _write_eye(rows, name, failures, progression, _picture_paths(out, stem, rows, name))
-        for name, progression in zip(names, progressions, strict=True)
+        _write_eye(rows, name, states, progression, with_drafts, _picture_paths(out, stem, rows, name))
+        for name, progression, with_drafts in zip(class_names(rows[0]), progressions, drafted, strict=True)
     ]
+
+
+def _follow(visits: Sequence[Visit], classes: Sequence[str]) -> Sequence[Progression | None]:
+    if not visits:
+        return [None] * max(len(classes), 1)
+    return follow_classes(visits, len(classes)) if classes else [follow_eye(visits)]
 
 
 def _write_eye(
     rows: Sequence[Row],
     class_name: str,
-    failures: Mapping[str, Cells],
+    states: Mapping[str, Cells],
     progression: Progression | None,
+    drafted: Progression | None,
     paths: Sequence[Path],
 ) -> EyeResult:
+    """`states` are the cells of the visits that are not ok. `drafted` is the progression with doubtful ones too."""
     identity = {"subject": rows[0].subject, "eye": rows[0].eye, **class_cell(class_name)}
     table = {
-        row.id: identity | {"date": row.date, "id": row.id} | dict.fromkeys(VISIT_COLUMNS) | failures.get(row.id, {})
+        row.id: identity | {"date": row.date, "id": row.id} | dict.fromkeys(VISIT_COLUMNS) | states.get(row.id, {})
         for row in rows
     }
     for path in paths:
@@ -155,7 +171,7 @@ def _write_eye(
         figure, gif, *frame_paths = paths
         path_of = dict(zip(table, frame_paths, strict=True))
         for row_id, cells in progression.visits.items():
-            table[row_id] |= cells
+            table[row_id] |= cells | (states.get(row_id, {}) if has_draft(cells) else {})
         frames = {change.placed.visit.id: frame(change) for change in progression.changes}
         for row_id, rgb in frames.items():
             write_bytes(path_of[row_id], encode(rgb))
@@ -164,6 +180,10 @@ def _write_eye(
         result.cells |= {"status": "ok"} | progression.eye
         result.figure, result.frames = figure, {row_id: path_of[row_id] for row_id in frames}
     result.cells |= _eye_remarks(result)
+    if doubtful := sum(cells["status"] == DOUBTFUL for cells in result.visits):
+        result.cells |= {"visits_doubtful": doubtful} | _with_drafts(drafted)
+        if result.cells["visits_used"] < 2 or drafted is progression:
+            result.cells["status"] = DOUBTFUL
     if mistyped := [row.id for row in rows if row.date and is_in_future(row.date)]:
         # That visit did take place, so a rate without it is not the eye's.
         result.cells |= {name: math.nan for name in result.cells if name.endswith("_per_year")}
@@ -172,12 +192,21 @@ def _write_eye(
     return result
 
 
+def _with_drafts(drafted: Progression | None) -> Cells:
+    """Doubt falls on the worst disease, so the growth that the drafts would give stands beside the main one."""
+    names = {
+        "growth_mm2_per_year": "growth_with_drafts_mm2_per_year",
+        "sqrt_growth_mm_per_year": "sqrt_growth_with_drafts_mm_per_year",
+    }
+    return {new: drafted.eye[name] for name, new in names.items()} if drafted else {}
+
+
 def _eye_remarks(result: EyeResult) -> dict[str, str]:
     """Whoever reads only eyes.csv must still learn what was wrong with the visits."""
     flags = [
         f"{cells['id']}: {remark}"
         for cells in result.visits
-        for remark in (["left out"] if cells["status"] != "ok" else [cells["flags"], cells["message"]])
+        for remark in (["left out"] if cells["status"] == FAILED else [cells["flags"], cells["message"]])
         if remark
     ]
     message = "Growth needs usable visits on two dates."
@@ -186,7 +215,8 @@ def _eye_remarks(result: EyeResult) -> dict[str, str]:
     return {"message": message, "flags": "; ".join(flags)}
 
 
-def _load_visit(row: Row, segment: Segment | None) -> Visit:
+def _load_visit(row: Row, segment: Segment | None) -> tuple[Visit, Cells]:
+    """The visit and, if it is doubtful, its status, message and bounds."""
     acquisition = load_acquisition(row)
     if row.date is None:
         raise row.error("the date cell is empty. Give the day of the visit, such as 2024-03-31.")
@@ -199,7 +229,12 @@ def _load_visit(row: Row, segment: Segment | None) -> Visit:
     region = Lesions().region(acquisition, prediction)
     if not region.any():
         raise row.error("the image is black, or the roi holds none of it. Export it again.")
-    return Visit(
+    state: Cells = {}
+    if doubt := (row.doubt if row.label else prediction.doubt):
+        measures = Lesions().measure(acquisition, prediction)
+        bounds = {name: measures.get(name) for name in Lesions.bound_columns}
+        state = {"status": DOUBTFUL, "message": doubt} | bounds
+    visit = Visit(
         id=row.id,
         date=row.date,
         image=acquisition.images[acquisition.first],
@@ -212,3 +247,4 @@ def _load_visit(row: Row, segment: Segment | None) -> Visit:
         scale_source=row.scale_source,
         flags=tuple(acquisition.flags),
     )
+    return visit, state
