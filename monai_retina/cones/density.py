@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
@@ -17,6 +18,8 @@ FLAT_RANGE = 0.01
 MIN_NODES = 1000
 PEAK_CANDIDATES = 4
 PLACES_AT_ONCE = 5000
+HIDING_RADIUS_CONES = 3
+HIDING_LEVEL = 0.5
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class DensityMap:
         approximate: Where an unbound cone was among the nearest, and gave way to a farther one.
         peak_density: The greatest density, sought between the nodes too.
         peak: Its x, y. NaN on a flat map, as are `centroid` and `centroid_density`.
+        peak_hidden: Whether the peak may lie on retina that is not gradable. It and the centroid are then not given.
     """
 
     step_px: int
@@ -40,6 +44,7 @@ class DensityMap:
     peak: np.ndarray
     centroid: np.ndarray
     centroid_density: float
+    peak_hidden: bool = False
 
 
 class LocalDensity:
@@ -92,11 +97,28 @@ def map_density(mosaic: Mosaic) -> DensityMap | None:
     )
 
 
+def with_hidden_retina(density: DensityMap, hidden: np.ndarray) -> DensityMap:
+    """Give up the peak and the centroid if they may lie in the boolean `hidden`, as in an unresolved fovea.
+
+    That takes a patch over six cones wide, which a capillary's shadow is not, beside at least half the peak's density.
+    """
+    if not hidden.any():
+        return density
+    radius_px = HIDING_RADIUS_CONES / math.sqrt(float(np.nanmedian(density.values)))
+    cores = cv2.distanceTransform(hidden.view(np.uint8), cv2.DIST_L2, 3) > radius_px
+    x, y = density.nodes[density.values > HIDING_LEVEL * density.peak_density].T
+    to_core_px = cv2.distanceTransform((~cores).view(np.uint8), cv2.DIST_L2, 3)[y, x]
+    if not (to_core_px < 2 * radius_px + density.step_px).any():
+        return density
+    nowhere = np.full(2, np.nan)
+    return replace(density, peak=nowhere, centroid=nowhere, centroid_density=math.nan, peak_hidden=True)
+
+
 def measure_density(density: DensityMap | None, um_per_px: float | None) -> dict[str, float]:
     """Return the peak cone density (PCD) and the cone density centroid (CDC), as columns of measures.csv."""
     columns = ("peak_density_per_mm2", "peak_x_px", "peak_y_px", "peak_approximate")
     centroid_columns = ("centroid_density_per_mm2", "centroid_x_px", "centroid_y_px")
-    if density is None:
+    if density is None or density.peak_hidden:
         return dict.fromkeys(columns + centroid_columns, math.nan)
     mm2 = pixel_area_mm2(um_per_px)
     peak = (density.peak_density / mm2, *density.peak.tolist(), int(density.peak_approximate))

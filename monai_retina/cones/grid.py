@@ -39,6 +39,14 @@ class ConeGrid:
             return cv2.resize(image.view(np.uint8), self.size, interpolation=cv2.INTER_NEAREST_EXACT).view(bool)
         return cv2.resize(image, self.size, interpolation=cv2.INTER_AREA if self.size[0] < width else cv2.INTER_CUBIC)
 
+    def mask_to_file(self, mask: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+        """A boolean mask on this grid, in the pixels of a file of `shape`. It is false outside the box."""
+        x, y, width, height = self.box
+        mask = np.ascontiguousarray(mask.T if self.transposed else mask)
+        if self.size != (width, height):
+            mask = cv2.resize(mask.view(np.uint8), (width, height), interpolation=cv2.INTER_NEAREST_EXACT).view(bool)
+        return np.pad(mask, ((y, shape[0] - y - height), (x, shape[1] - x - width)))
+
     def from_file(self, points: np.ndarray) -> np.ndarray:
         return self._swap((points - self.box[:2] + 0.5) * self._zoom - 0.5)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
-from monai_retina.cones.density import map_density, measure_density, tabulate_density
+from monai_retina.cones.density import map_density, measure_density, tabulate_density, with_hidden_retina
 from monai_retina.cones.pictures import CELL_LEGEND, draw_cells, draw_density
 from monai_retina.cones.task import Cones
 from monai_retina.evaluation.folder import OVERLAYS_FOLDER
@@ -43,11 +43,14 @@ class ConeInspector:
         measures, mosaic = self.task.describe(acquisition, label)
         if mosaic.bound.any():
             write_image(cells_picture, draw_cells(mosaic))
-        density = map_density(mosaic)
+        density, flags = map_density(mosaic), self.task.flags(measures)
         if density is not None:
+            density = with_hidden_retina(density, self.task.region(acquisition, label) & ~mosaic.region)
+            if density.peak_hidden:
+                flags.append("no peak or centroid: the densest retina may be in a patch that is not gradable")
             write_image(density_picture, draw_density(density, mosaic.region, acquisition.um_per_px))
             write_table(density_table, tabulate_density(density, acquisition.um_per_px))
-        return Inspection(measures | measure_density(density, acquisition.um_per_px), self.task.flags(measures))
+        return Inspection(measures | measure_density(density, acquisition.um_per_px), flags)
 
     def sections(self, table: Sequence[Cells], listed: Mapping[str, Sequence[Cells]], out: Path) -> list[Section]:
         ordered, sections = sorted(table, key=urgency), []
@@ -59,7 +62,7 @@ class ConeInspector:
             )
             shapes = Table(rows, ["id", "class", *SHAPE_COLUMNS], MEASURES_NAME)
             sections.append(Section("Voronoi cells", [Legend(CELL_LEGEND), *gallery, shapes]))
-        if rows := [cells for cells in ordered if not is_empty(cells.get("peak_approximate"))]:
+        if rows := [cells for cells in ordered if _picture(out, cells["stem"], "density").exists()]:
             gallery = picture_blocks(rows, lambda cells: _picture(out, cells["stem"], "density"), row_title)
             columns = ["id", "class", *(name for name in rows[0] if name.startswith(("peak_", "centroid_")))]
             sections.append(Section("Density maps", [Text(DENSITY_KEY), *gallery, Table(rows, columns, MEASURES_NAME)]))

@@ -5,6 +5,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 _POINTS_AT_ONCE = 5000  # Bounds the memory that a montage's heat map takes.
+EDGE_REACH_PX = 0.5
 
 
 def smooth(heat: np.ndarray, sigma_px: float) -> np.ndarray:
@@ -46,6 +47,25 @@ def merge_twins(peaks: np.ndarray, heat: np.ndarray, *, reach_px: float, dip: fl
     line = np.linspace(peaks[first, :2], peaks[second, :2], 7)[1:-1]
     lesser = np.where(peaks[first, 2] < peaks[second, 2], first, second)
     return np.delete(peaks, lesser[height_at(line).min(axis=1) > floor[lesser]], axis=0)
+
+
+def centred_inside(peaks: np.ndarray, heat: np.ndarray) -> np.ndarray:
+    """Say for each peak whether its cone's centre lies on the map.
+
+    A cone just beyond the edge leaves a maximum on the outermost pixel too. A Gaussian through that pixel and
+    the next two inwards tells where its top is.
+    """
+    keep = np.ones(len(peaks), bool)
+    if min(heat.shape) < 3:
+        return keep
+    x, y = np.rint(peaks[:, :2]).astype(int).T
+    for lines, across, along in ((heat, y, x), (heat.T, x, y)):
+        for edge, inwards in ((0, 1), (len(lines) - 1, -1)):
+            on_edge = np.flatnonzero(across == edge)
+            outer, middle, inner = (np.log(lines[edge + step * inwards, along[on_edge]] + 1e-6) for step in range(3))
+            bend = 2 * middle - outer - inner
+            keep[on_edge] &= (bend > 0) & (1 + _vertex(outer, middle, inner) > -EDGE_REACH_PX)
+    return keep
 
 
 def extended_maxima(probability: np.ndarray, *, height: float, threshold: float) -> np.ndarray:

@@ -5,7 +5,9 @@ from collections.abc import Iterable, Mapping
 
 import cv2
 import numpy as np
+from scipy.spatial import KDTree
 
+from monai_retina.cones.artefacts import usual_range
 from monai_retina.cones.density import DensityMap
 from monai_retina.cones.mosaic import Mosaic
 from monai_retina.ratios import pixel_area_mm2
@@ -18,20 +20,46 @@ CELL_LEGEND = {
     "unbound cell": (105, 105, 105),
 }
 INK = (20, 20, 20)
+UNGRADABLE = (255, 0, 160)
+UNGRADABLE_LEGEND = {"not gradable (tinted)": UNGRADABLE}
+_FINEST_SPACING_PX = 6
+_MOST_ENLARGED_PX = 1600
 
 
-def draw_cones(images: Iterable[np.ndarray], groups: Mapping[Colour, np.ndarray], region: np.ndarray) -> np.ndarray:
-    """Return the images side by side as RGB, each with every group of x, y points in its colour."""
-    spacing_px = math.sqrt(np.count_nonzero(region) / max(sum(map(len, groups.values())), 1))
+def draw_cones(images: Iterable[np.ndarray], groups: Mapping[Colour, np.ndarray], region: np.ndarray, gradable: np.ndarray) -> np.ndarray:
+    """Return the images side by side as RGB, each with every group of x, y points in its colour.
+
+    Marks are sized for the densest part of the mosaic, and a foveal one is enlarged, so that its cones still show.
+    """
+    spacing_px = _least_spacing_px(np.concatenate([points[:, :2] for points in groups.values()]))
+    side_px = max(region.shape)
+    zoom = min(math.ceil(_FINEST_SPACING_PX / spacing_px), _MOST_ENLARGED_PX // side_px)
+    hidden = region & ~gradable
     pictures = []
     for image in images:
-        canvas = Canvas(image)
+        canvas = Canvas(_stretched(image, region), least_zoom=zoom)
+        if hidden.any():
+            canvas.tint(hidden, UNGRADABLE)
         if not region.all():
             canvas.outline(region, VIOLET)
         for colour, points in groups.items():
-            canvas.dots(points, colour, radius=min(int(spacing_px * canvas.zoom[0] / 5), 3))
+            canvas.dots(points, colour, radius=min(int(spacing_px * canvas.zoom[0] / 8), 3))
         pictures.append(canvas.rgb)
     return side_by_side(pictures)
+
+
+def _least_spacing_px(points: np.ndarray) -> float:
+    """The distance between neighbours in the densest tenth of a mosaic."""
+    if len(points) < 4:
+        return 100.0
+    distances, _ = KDTree(points, balanced_tree=False).query(points[:: 1 + len(points) // 500], k=[3, 4])
+    return max(float(np.quantile(distances.mean(axis=1), 0.1)), 1.0)
+
+
+def _stretched(image: np.ndarray, region: np.ndarray) -> np.ndarray:
+    """An image that uses little of its range, as 16-bit ones do, spread from black to white."""
+    low, high = usual_range(image, region)
+    return (image - np.float32(low)) / np.float32(high - low) if 0 < high - low < 0.6 else image
 
 
 def draw_cells(mosaic: Mosaic) -> np.ndarray:

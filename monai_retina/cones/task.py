@@ -12,17 +12,19 @@ from monai_retina.cones.coverage import imaged_region, inside
 from monai_retina.cones.matching import Matches, match_cones
 from monai_retina.cones.measures import measure_mosaic
 from monai_retina.cones.mosaic import Mosaic, tessellate
-from monai_retina.cones.pictures import draw_cones
+from monai_retina.cones.pictures import UNGRADABLE_LEGEND, draw_cones
+from monai_retina.cones.readings import better_reading
 from monai_retina.errors import InputError
-from monai_retina.evaluation.regions import intersect, read_region, region_name
+from monai_retina.evaluation.regions import check_predicted_size, intersect, read_region, region_name
 from monai_retina.evaluation.task import Cells, Prediction, by_class, class_names, class_stem
 from monai_retina.files.acquisition import Acquisition
 from monai_retina.files.classes import CLASS_COLOURS
 from monai_retina.files.drawings import DOTS_REMEDY
-from monai_retina.files.images import write_image
+from monai_retina.files.images import read_mask, write_image
 from monai_retina.files.manifest import Row
 from monai_retina.files.placement import require_view
 from monai_retina.files.points import POINT_STYLES, POINT_SUFFIXES, read_marks, write_points
+from monai_retina.ratios import ratio
 from monai_retina.reports import Block
 from monai_retina.reports.canvas import CYAN, GREEN, RED, REGION_LEGEND, YELLOW, Colour
 
@@ -70,10 +72,15 @@ class Cones:
             region=lambda: self.region(acquisition, self.nothing(acquisition, None)),
             um_per_px=acquisition.um_per_px,
         )
-        return Prediction(marks.points, classes=marks.classes)
+        if change := better_reading(marks.points, _frames(acquisition)):
+            raise row.error(
+                f"the marks in {row.label} do not lie on the image's cells, but would with {change}. "
+                "Write them as x (column) and y (row), counted from the image's top left corner."
+            )
+        return Prediction(marks.points, classes=marks.classes, gradable=_read_gradable(acquisition, row.gradable))
 
     def file_names(self, row: Row) -> list[str]:
-        return [_own_name(row), *self._tool_names(row).values(), region_name(row.id)]
+        return [_own_name(row), *self._tool_names(row).values(), region_name(row.id), _gradable_name(row)]
 
     def write(self, acquisition: Acquisition, prediction: Prediction, out: Path) -> Row:
         row, tool_names = acquisition.row, self._tool_names(acquisition.row)
@@ -88,13 +95,21 @@ class Cones:
         else:
             write_image(region_path, self.region(acquisition, prediction))
             row = replace(row, roi=region_path.absolute())
+        gradable_path = out / _gradable_name(row)
+        if prediction.gradable is None:
+            gradable_path.unlink(missing_ok=True)
+        else:
+            write_image(gradable_path, prediction.gradable)
+            row = replace(row, gradable=gradable_path.absolute())
         label, style = (tool_names[""], self.point_format) if "" in tool_names else (_own_name(row), "csv")
         return replace(row, label=(out / label).absolute(), label_on="", origin=POINT_STYLES[style].origin)
 
     def read(self, acquisition: Acquisition, folder: Path) -> Prediction:
         row = acquisition.row
         marks = read_marks(folder / _own_name(row), shape=acquisition.shape, classes=row.classes)
-        return Prediction(marks.points, read_region(acquisition, folder), marks.classes)
+        path = folder / _gradable_name(row)
+        gradable = _read_gradable(acquisition, path if path.exists() else None)
+        return Prediction(marks.points, read_region(acquisition, folder), marks.classes, gradable=gradable)
 
     def nothing(self, acquisition: Acquisition, region: np.ndarray | None) -> Prediction:
         return Prediction(np.empty((0, 2)), region, np.empty(0, np.uint8))
@@ -123,16 +138,25 @@ class Cones:
         return self.describe(acquisition, prediction)[0]
 
     def describe(self, acquisition: Acquisition, prediction: Prediction) -> tuple[dict[str, float], Mosaic]:
-        """Return the measures, and the mosaic that they describe."""
+        """Return the measures, and the mosaic that they describe: that of the gradable retina."""
         points, region = _as_saved(prediction.value), self.region(acquisition, prediction)
-        mosaic = tessellate(points, region)
-        in_region = int(inside(points, region).sum())
+        gradable = region if prediction.gradable is None else region & prediction.gradable
+        mosaic = tessellate(points, gradable)
+        in_region, in_gradable = (int(inside(points, mask).sum()) for mask in (region, gradable))
         limit = intersect(acquisition.roi, prediction.region)
         wanted = int(inside(points, np.broadcast_to(True, region.shape) if limit is None else limit).sum())
-        left_out = {"duplicate_cones": in_region - len(mosaic.points), "cones_off_retina": wanted - in_region}
+        share = ratio(np.count_nonzero(gradable), np.count_nonzero(region))
+        left_out = {
+            "gradable_percent": math.nan if prediction.gradable is None else 100 * share,
+            "duplicate_cones": in_gradable - len(mosaic.points),
+            "cones_off_retina": wanted - in_region,
+            "cones_not_gradable": in_region - in_gradable,
+        }
         return measure_mosaic(mosaic, acquisition.um_per_px) | left_out, mosaic
 
     def flags(self, measures: Mapping[str, float]) -> list[str]:
+        if measures["gradable_percent"] == 0:
+            return ["no gradable retina to measure"]
         if not measures["region_px"]:
             return ["no retina to measure: the image is black, or the roi holds none of it"]
         difference = measures["density_difference_percent"]
@@ -150,9 +174,10 @@ class Cones:
     def overlay(self, acquisition: Acquisition, prediction: Prediction, label: Prediction | None = None) -> np.ndarray:
         row, region = acquisition.row, self.region(acquisition, prediction)
         parts = by_class(self, row, prediction).values()
+        gradable = region if prediction.gradable is None else region & prediction.gradable
         if label is None:
             colours = CLASS_COLOURS if row.classes else [YELLOW]
-            groups = {own: part.value[inside(part.value, region)] for own, part in zip(colours, parts, strict=False)}
+            groups = {own: part.value[inside(part.value, gradable)] for own, part in zip(colours, parts, strict=False)}
         else:
             matched, missed, false = [], [], []
             for part, marks in zip(parts, by_class(self, row, label).values(), strict=True):
@@ -161,12 +186,12 @@ class Cones:
                 missed.append(marks.value[matches.missed])
                 false.append(part.value[matches.false])
             groups = {GREEN: np.concatenate(matched), CYAN: np.concatenate(missed), RED: np.concatenate(false)}
-        return draw_cones(_frames(acquisition), groups, region)
+        return draw_cones(_frames(acquisition), groups, region, gradable)
 
     def legend(self, classes: Sequence[str], *, labelled: bool) -> dict[str, Colour]:
         if labelled:
-            return {"matched": GREEN, "missed": CYAN, "false": RED} | REGION_LEGEND
-        return (dict(zip(classes, CLASS_COLOURS, strict=False)) or {"cone": YELLOW}) | REGION_LEGEND
+            return {"matched": GREEN, "missed": CYAN, "false": RED} | REGION_LEGEND | UNGRADABLE_LEGEND
+        return (dict(zip(classes, CLASS_COLOURS, strict=False)) or {"cone": YELLOW}) | REGION_LEGEND | UNGRADABLE_LEGEND
 
     def _tool_names(self, row: Row) -> dict[str, str]:
         """Each class's file in the other tool's format."""
@@ -177,6 +202,14 @@ class Cones:
 
 def _own_name(row: Row) -> str:
     return row.id + POINT_STYLES["csv"].ending
+
+
+def _gradable_name(row: Row) -> str:
+    return f"{row.id}_gradable.png"
+
+
+def _read_gradable(acquisition: Acquisition, path: Path | None) -> np.ndarray | None:
+    return None if path is None else check_predicted_size(acquisition, path, read_mask(path))
 
 
 def _frames(acquisition: Acquisition) -> list[np.ndarray]:

@@ -1,10 +1,13 @@
 """A small network that says where an AOSLO image could show cones, and what kind of image it is."""
 
+import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional as F
 
-from monai_retina.cones.judgement import CELL_PX, KINDS
+from monai_retina.cones.judgement import CELL_PX, KINDS, Verdict
+
+_PIXELS_AT_ONCE = 2**22
 
 
 class MosaicJudge(nn.Module):
@@ -40,3 +43,15 @@ class MosaicJudge(nn.Module):
         far = far + self.surround(F.avg_pool2d(far, 7, 1, 3, count_include_pad=False))
         logits = self.head(self.merge(near + F.interpolate(far, scale_factor=2.0, mode="bilinear")).relu_())
         return logits[:, :, : -(-2 * height // self.stride), : -(-2 * width // self.stride)].float()
+
+    @torch.jit.unused
+    def verdict(self, image: np.ndarray) -> Verdict:
+        """Judge a normalised float32 image (H, W). A montage goes in bands, which give the whole image's result."""
+        rows, bands = self.stride * max(_PIXELS_AT_ONCE // (self.stride * image.shape[1]), 32), []
+        with torch.inference_mode():
+            for top in range(0, len(image), rows):
+                start = max(top - self.reach, 0)
+                band = torch.from_numpy(image[start : top + rows + self.reach]).to(self.learned.device)
+                bands.append(self(band[None, None])[0, :, (top - start) // CELL_PX :][:, : rows // CELL_PX])
+            logits = torch.cat(bands, dim=1).cpu()
+            return Verdict(logits[0].sigmoid().numpy(), logits[1:].softmax(dim=0).numpy())

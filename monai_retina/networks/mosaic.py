@@ -7,6 +7,7 @@ from torch import nn
 from torch.nn import functional as F
 
 from monai_retina.networks.fusion import LateFusionNet
+from monai_retina.networks.judge import MosaicJudge
 
 
 class _Surround(nn.Module):
@@ -30,6 +31,8 @@ class MosaicNet(LateFusionNet):
 
     Which side of a cone is bright, how large cones are, and whether a texture is only noise are all hard to tell
     from a few cones and plain from a hundred. The window is finite, so tiles still give the whole image's result.
+
+    With `judged`, it carries a `MosaicJudge` for `JudgeMosaicd`. That takes no part in the network's own output.
     """
 
     def __init__(
@@ -38,6 +41,7 @@ class MosaicNet(LateFusionNet):
         widths: Sequence[int] = (32, 48, 64),
         surround_px: int = 64,
         out_channels: int = 1,
+        judged: bool = False,
     ) -> None:
         super().__init__(modalities, widths, out_channels=out_channels)
         radius = surround_px // self.stride
@@ -45,3 +49,5 @@ class MosaicNet(LateFusionNet):
             assert isinstance(branch.context, nn.ModuleList)
             branch.context[0] = _Surround(widths[-1], radius)
         self.reach += (radius - 1) * self.stride
+        self.judge = MosaicJudge() if judged else None
+        self.passed_on = "judge."

@@ -58,9 +58,15 @@ def starting_network(
     fine_tune: bool = False,
     branch_sources: Mapping[str, str] | None = None,
 ) -> nn.Module:
-    """The network to be trained: as it is or, to `fine_tune` it, with all that fits from a file of weights."""
+    """The network to be trained: as it is or, to `fine_tune` it, with all that fits from a file of weights.
+
+    Weights whose names start with the network's `passed_on` are never trained, so they come from the file either way.
+    """
     if fine_tune and path:
         network.load_state_dict(_inherited(network, path, branch_sources or {}), strict=False)
+    elif path and Path(path).is_file() and (prefix := getattr(network, "passed_on", None)):
+        kept = {key: value for key, value in read_weights(path).items() if key.startswith(prefix)}
+        network.load_state_dict(kept, strict=False)
     return place(network, device)
 
 

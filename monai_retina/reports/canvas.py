@@ -18,8 +18,8 @@ REGION_LEGEND = {"edge of the analysed region": VIOLET}
 class Canvas:
     """A picture of an image, in `rgb`. Its methods take points and masks in the image's own pixels."""
 
-    def __init__(self, image: np.ndarray) -> None:
-        zoom = -(-MIN_SIDE_PX // max(image.shape[:2]))
+    def __init__(self, image: np.ndarray, *, least_zoom: int = 1) -> None:
+        zoom = max(-(-MIN_SIDE_PX // max(image.shape[:2])), least_zoom)
         self.rgb = to_rgb(shrink(image, MAX_SIDE_PX))
         if zoom > 1:
             self.rgb = cv2.resize(self.rgb, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_LINEAR)

@@ -1,7 +1,8 @@
 """Dictionary transforms. Each takes `keys`, works on arrays or tensors, and can stand beside any of MONAI's."""
 
 from monai_retina.transforms.cone_augmentation import RandDegraded, RandMosaicViewd, RandNoiseModalityd
-from monai_retina.transforms.cone_postprocessing import ExtendedMaximad, FindPeaksd, MergeTwinsd, Smoothd, ToFilePointsd
+from monai_retina.transforms.cone_judgement import JudgeMosaicd
+from monai_retina.transforms.cone_postprocessing import DropBeyondEdged, ExtendedMaximad, FindPeaksd, MergeTwinsd, Smoothd, ToFilePointsd
 from monai_retina.transforms.cone_preprocessing import LoadMosaicd, NormaliseContrastd
 from monai_retina.transforms.lesion_augmentation import RandFundusViewd, RandLightingd
 from monai_retina.transforms.lesion_postprocessing import (
@@ -21,12 +22,14 @@ from monai_retina.transforms.samples import RandDropModalityd, ToSampled, with_a
 
 __all__ = [
     "CloseMaskd",
+    "DropBeyondEdged",
     "DropUnsupportedd",
     "EqualiseLocallyd",
     "ExtendedMaximad",
     "FillMarginsd",
     "FillSmallHolesd",
     "FindPeaksd",
+    "JudgeMosaicd",
     "LoadFundusd",
     "LoadMosaicd",
     "MergeTwinsd",

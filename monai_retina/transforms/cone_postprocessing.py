@@ -5,7 +5,7 @@ from monai.config import KeysCollection
 
 from monai_retina.alignment.geometry import transform_points
 from monai_retina.cones.coverage import inside
-from monai_retina.cones.peaks import extended_maxima, find_peaks, merge_twins, smooth
+from monai_retina.cones.peaks import centred_inside, extended_maxima, find_peaks, merge_twins, smooth
 from monai_retina.data.case import Data, case_of
 from monai_retina.errors import SettingError
 from monai_retina.transforms.base import ArrayTransformd
@@ -18,7 +18,7 @@ def _checked(threshold: float) -> float:
     return threshold
 
 
-def _any_class(heat: np.ndarray) -> np.ndarray:
+def any_class(heat: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(heat[0] if len(heat) == 1 else heat.max(axis=0), np.float32)
 
 
@@ -46,7 +46,7 @@ class FindPeaksd(ArrayTransformd):
 
     def apply(self, data: Data) -> None:
         (key,) = self.keys
-        data["peaks"] = find_peaks(_any_class(data[key]), threshold=self.threshold)
+        data["peaks"] = find_peaks(any_class(data[key]), threshold=self.threshold)
 
 
 class MergeTwinsd(ArrayTransformd):
@@ -59,7 +59,20 @@ class MergeTwinsd(ArrayTransformd):
 
     def apply(self, data: Data) -> None:
         (key,) = self.keys
-        data["peaks"] = merge_twins(data["peaks"], _any_class(data[key]), reach_px=self.reach_px, dip=self.dip)
+        data["peaks"] = merge_twins(data["peaks"], any_class(data[key]), reach_px=self.reach_px, dip=self.dip)
+
+
+class DropBeyondEdged(ArrayTransformd):
+    """Drop the `peaks` of cones whose centres lie beyond the image's edge, which would raise a small crop's count."""
+
+    def __init__(self, keys: KeysCollection = "pred") -> None:
+        super().__init__(keys)
+
+    def apply(self, data: Data) -> None:
+        (key,) = self.keys
+        if "peaks" in data:
+            peaks = as_array(data["peaks"])
+            data["peaks"] = peaks[centred_inside(peaks, any_class(data[key]))]
 
 
 class ExtendedMaximad(ArrayTransformd):
@@ -72,7 +85,7 @@ class ExtendedMaximad(ArrayTransformd):
 
     def apply(self, data: Data) -> None:
         (key,) = self.keys
-        data["peaks"] = extended_maxima(_any_class(data[key]), height=self.height, threshold=self.threshold)
+        data["peaks"] = extended_maxima(any_class(data[key]), height=self.height, threshold=self.threshold)
 
 
 class ToFilePointsd(ArrayTransformd):

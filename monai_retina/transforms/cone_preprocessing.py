@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from monai.config import KeysCollection
 
+from monai_retina.alignment.geometry import transform_points
+from monai_retina.cones.artefacts import clean_image
 from monai_retina.cones.contrast import normalise_contrast
 from monai_retina.cones.coverage import imaged_region
 from monai_retina.cones.grid import ConeGrid, is_split_along_y, working_grid
@@ -17,7 +19,7 @@ from monai_retina.errors import InputError, SettingError
 from monai_retina.evaluation.task import Prediction, by_class, with_label
 from monai_retina.files.acquisition import Acquisition
 from monai_retina.transforms.base import ArrayTransformd, LoadTransformd, valid_pixels
-from monai_retina.transforms.register import as_array
+from monai_retina.transforms.register import as_array, resample
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +31,19 @@ class ConeCase(Case):
             raise SettingError("The postprocessing leaves no `cones`. Put FindPeaksd and then ToFilePointsd in it.")
         cones = as_array(data["cones"])
         classes = cones[:, 3].astype(np.uint8) if self.acquisition.row.classes else None
-        return Prediction(np.ascontiguousarray(cones[:, :3]), self.region, classes)
+        gradable = as_array(data["gradable"])[0].astype(bool) if "gradable" in data else None
+        doubts = list(data.get("doubts", []))
+        return Prediction(np.ascontiguousarray(cones[:, :3]), self.region, classes, doubts=doubts, gradable=gradable)
+
+    def points_to_file(self, points: np.ndarray) -> np.ndarray:
+        """x, y points on `image`, in the file's pixels."""
+        return self.grid.to_file(points if self.moved is None else transform_points(self.moved, points))
+
+    def mask_to_file(self, mask: np.ndarray) -> np.ndarray:
+        """A boolean mask on `image`, in the file's pixels."""
+        if self.moved is not None:
+            mask = resample(mask[None], np.linalg.inv(self.moved), self.grid.shape)[0] > 0.5
+        return self.grid.mask_to_file(mask, self.acquisition.shape)
 
 
 class LoadMosaicd(LoadTransformd):
@@ -44,6 +58,7 @@ class LoadMosaicd(LoadTransformd):
         split_modality: Images are transposed where this modality's split runs along y; None never transposes.
         heat_share: A Gaussian's sigma, as a share of the local spacing of its class.
         heat_sigma_px: The least and the greatest sigma.
+        clean: Whether to fill in stuck pixels and black lines, and leave out white bars and the ground around a roi.
     """
 
     def __init__(
@@ -54,6 +69,7 @@ class LoadMosaicd(LoadTransformd):
         split_modality: str | None = "split",
         heat_share: float = 0.2,
         heat_sigma_px: Sequence[float] = (1.0, 4.0),
+        clean: bool = False,
         **reading: Any,
     ) -> None:
         super().__init__(keys, **reading)
@@ -62,6 +78,7 @@ class LoadMosaicd(LoadTransformd):
         self.split_modality = split_modality
         self.heat_share = heat_share
         self.heat_sigma_px = (heat_sigma_px[0], heat_sigma_px[1])
+        self.clean = clean
 
     def load(self, acquisition: Acquisition, modalities: list[str], *, labelled: bool) -> Data:
         images = {name: acquisition.images[name] for name in modalities}
@@ -73,11 +90,17 @@ class LoadMosaicd(LoadTransformd):
                 )
         regions = {name: imaged_region([pixels]) for name, pixels in images.items()}
         imaged = np.logical_or.reduce(list(regions.values()))
+        shown = imaged
+        if self.clean:
+            for name in images:
+                images[name], regions[name] = clean_image(images[name], regions[name], acquisition.roi)
+            shown = np.logical_or.reduce(list(regions.values()))
         grid = working_grid(
-            imaged, acquisition.um_per_px, working_um_per_px=self.working_um_per_px, kept_um_per_px=self.kept_um_per_px
+            shown, acquisition.um_per_px, working_um_per_px=self.working_um_per_px, kept_um_per_px=self.kept_um_per_px
         )
         if self.split_modality in images:
-            grid = replace(grid, transposed=is_split_along_y(images[self.split_modality], grid))
+            split = images[self.split_modality] * regions[self.split_modality]
+            grid = replace(grid, transposed=is_split_along_y(split, grid))
         image = np.zeros((len(self.modalities), *grid.shape), np.float32)
         valid = np.zeros(image.shape, bool)
         for channel, name in enumerate(self.modalities):
@@ -89,7 +112,7 @@ class LoadMosaicd(LoadTransformd):
             acquisition, label = with_label(Cones(), acquisition)
             parts = by_class(Cones(), acquisition.row, label).values()
             data["label"] = np.stack([self._heat(grid.from_file(part.value[:, :2]), grid.shape) for part in parts])
-            data["mask"] = grid.resample(imaged if acquisition.roi is None else imaged & acquisition.roi)[None]
+            data["mask"] = grid.resample(shown if acquisition.roi is None else shown & acquisition.roi)[None]
         # An image that is not read may cover more than those that are.
         narrower = len(images) < len(acquisition.images) and not imaged.all()
         case = ConeCase(acquisition=acquisition, region=imaged if narrower else None, label=label, grid=grid)

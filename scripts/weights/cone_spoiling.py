@@ -69,7 +69,7 @@ def _region(shape: Shape, rng: np.random.Generator) -> np.ndarray:
 
 
 def _blurred(view: View, rng: np.random.Generator) -> np.ndarray:
-    image = blur(view.image, log_uniform(rng, 0.24, 0.7) * view.spacing_px)
+    image = blur(view.image, log_uniform(rng, 0.27 if view.kind == "confocal" else 0.21, 0.7) * view.spacing_px)
     noise = max(rng.uniform(-0.15, 0.12), 0) * _detail(view.image)
     return image + noise * smooth_noise(image.shape, rng.uniform(0.3, 0.6), rng)
 

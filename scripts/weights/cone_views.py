@@ -12,7 +12,7 @@ from cone_remix import diseased, faded, real_pairs, resized, spacing_of
 from monai_retina.cones.simulator import KINDS, Kind, SimulatedPair, image_mosaic
 from monai_retina.cones.simulator.mosaic import grow_mosaic, pack
 from monai_retina.cones.simulator.rods import PERIFOVEA
-from monai_retina.cones.simulator.textures import blur, log_uniform, patches, sample, smooth_noise, spots, streaks, unit
+from monai_retina.cones.simulator.textures import blur, log_uniform, patches, sample, slope, smooth_noise, spots, unit
 from monai_retina.files.images import read_image
 from monai_retina.lesions.simulator import simulate_eye
 
@@ -49,31 +49,42 @@ class View:
     spacing_px: float = 8.0
 
 
-def views(data: Path, rng: np.random.Generator) -> Iterator[View]:
+def sharp_views(data: Path, rng: np.random.Generator) -> Iterator[View]:
+    """Simulated and real retina, healthy and with cones lost."""
     for count, kind, modality in SHARP:
         for _ in range(count):
             mosaic = grow_mosaic(kind, SHAPE, log_uniform(rng, 0.35, 0.58), rng)
             yield _sharp(image_mosaic(mosaic, kind, rng, np.zeros(SHAPE, np.float32)), modality)
     for _, real in real_pairs(data / "duke" / "train.csv"):
         yield from _real_views(real, rng)
-    for _ in range(700):
-        yield View(unresolved(SHAPE, rng), "confocal", False)
+
+
+def limiting_views(data: Path, rng: np.random.Generator) -> Iterator[View]:
+    """Images on either side of the limit of resolution, and fundus pictures."""
+    for _, real in real_pairs(data / "duke" / "train.csv"):
+        if "confocal" in real.images:
+            yield from (_barely_resolved(real, rng) for _ in range(3))
+    for _ in range(300):
+        yield View(fine_mosaic(SHAPE, rng.uniform(2.9, 4.0), rng), "confocal", True, 5.0)
+    for _ in range(600):
+        yield View(fine_mosaic(SHAPE, rng.uniform(1.2, 2.0), rng), "confocal", False)
     for _ in range(200):
         yield View(_featureless(rng), "split", False)
     yield from _fundus_views(data, rng)
 
 
-def unresolved(shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
-    """A confocal mosaic finer than the optics: neighbours' light interferes, and leaves speckle of about cone size."""
-    sigma_px = log_uniform(rng, 1.0, 2.4)
-    spacing_px = max(sigma_px * rng.uniform(1.4, 2.3), 2.2)
-    cones = pack((shape[0] // 2, shape[1] // 2), spacing_px, spacing_px, rng)
-    cones = cones[((cones >= 0) & (cones < np.array(shape[::-1]) / 2)).all(axis=1)]
-    cones = np.vstack([cones + np.multiply((x, y), shape[::-1]) / 2 for x in (0, 1) for y in (0, 1)])
-    heights, sigmas = rng.lognormal(0, rng.uniform(0.25, 0.6), len(cones)), np.full(len(cones), sigma_px)
+def fine_mosaic(shape: tuple[int, int], apart: float, rng: np.random.Generator) -> np.ndarray:
+    """A confocal mosaic whose cones are `apart` times their spots' sigma from each other.
+
+    Under about 2 it is unresolved: neighbours' light interferes, and leaves speckle of about a cone's size.
+    """
+    sigma_px = log_uniform(rng, 1.1 if apart < 2.5 else 1.6, 2.5)
+    spacing_px = max(sigma_px * apart, 2.2)
+    cones = pack(shape, spacing_px, 1.05 * spacing_px, rng)
+    heights, sigmas = rng.lognormal(0, rng.uniform(0.2, 0.5), len(cones)), np.full(len(cones), sigma_px)
     phases = rng.uniform(0, 2 * np.pi, len(cones))
     waves = [spots(shape, cones, 1.41 * sigmas, np.sqrt(heights) * part(phases)) for part in (np.cos, np.sin)]
-    coherence = rng.uniform(0, 0.6)
+    coherence = rng.uniform(0, 0.6 if apart < 2.5 else 0.3)
     image = (1 - coherence) * spots(shape, cones, sigmas, heights) + coherence * (waves[0] ** 2 + waves[1] ** 2)
     image = image / image.mean() + rng.uniform(0, 0.8)
     image *= np.exp(rng.uniform(0.02, 0.2) * smooth_noise(shape, log_uniform(rng, 6, 40), rng))
@@ -101,6 +112,15 @@ def _real_views(real: SimulatedPair, rng: np.random.Generator) -> Iterator[View]
         yield _sharp(_darkened(real, rng), modality)
 
 
+def _barely_resolved(real: SimulatedPair, rng: np.random.Generator) -> View:
+    """A real confocal mosaic as a lesser instrument shows it: small, soft and noisy, but each cone still apart."""
+    spacing_px = rng.uniform(5.5, 9)
+    image = resized(real, spacing_px / spacing_of(real.cones), rng).images["confocal"].astype(np.float32) / 255
+    image = blur(image, rng.uniform(0.08, 0.19) * spacing_px)
+    image += rng.uniform(0.03, 0.3) * float(image.std()) * smooth_noise(image.shape, rng.uniform(0.3, 0.8), rng)
+    return View(np.clip(image, 0, 1), "confocal", True, spacing_px)
+
+
 def _darkened(real: SimulatedPair, rng: np.random.Generator) -> SimulatedPair:
     """A real confocal image whose cones are lost in patches, which leaves dim, sharp speckle."""
     image, spacing_px = real.images["confocal"].astype(np.float32), spacing_of(real.cones)
@@ -116,8 +136,11 @@ def _darkened(real: SimulatedPair, rng: np.random.Generator) -> SimulatedPair:
 
 
 def _featureless(rng: np.random.Generator) -> np.ndarray:
-    """A split image focused on no cells: shading, broad streaks and a detector's noise."""
-    image = smooth_noise(SHAPE, log_uniform(rng, 7, 25), rng) + rng.uniform(0, 0.5) * unit(blur(streaks(SHAPE, rng), 3))
+    """A split image that resolves no cells: the broad relief of other layers, and a detector's noise."""
+    sigma_px = log_uniform(rng, 5, 12)
+    image = unit(slope(smooth_noise(SHAPE, sigma_px, rng), 0))
+    image += rng.uniform(0.1, 0.5) * unit(slope(smooth_noise(SHAPE, sigma_px / 2, rng), 0))
+    image += log_uniform(rng, 0.03, 0.2) * unit(slope(smooth_noise(SHAPE, rng.uniform(1, 1.8), rng), 0))
     image += log_uniform(rng, 0.02, 0.12) * smooth_noise(SHAPE, rng.uniform(0.3, 0.7), rng)
     return np.clip(0.5 + rng.uniform(0.02, 0.1) * image, 0, 1)
 
