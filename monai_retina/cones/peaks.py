@@ -5,7 +5,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 _POINTS_AT_ONCE = 5000  # Bounds the memory that a montage's heat map takes.
-EDGE_REACH_PX = 0.5
+INSET_PX = 0.0
+"""How far inside the outermost pixel's centre a top must lie. The network draws cones at the edge inwards."""
 
 
 def smooth(heat: np.ndarray, sigma_px: float) -> np.ndarray:
@@ -64,7 +65,7 @@ def centred_inside(peaks: np.ndarray, heat: np.ndarray) -> np.ndarray:
             on_edge = np.flatnonzero(across == edge)
             outer, middle, inner = (np.log(lines[edge + step * inwards, along[on_edge]] + 1e-6) for step in range(3))
             bend = 2 * middle - outer - inner
-            keep[on_edge] &= (bend > 0) & (1 + _vertex(outer, middle, inner) > -EDGE_REACH_PX)
+            keep[on_edge] &= (bend > 0) & (1 + _vertex(outer, middle, inner) > INSET_PX)
     return keep
 
 

@@ -26,7 +26,9 @@ _FINEST_SPACING_PX = 6
 _MOST_ENLARGED_PX = 1600
 
 
-def draw_cones(images: Iterable[np.ndarray], groups: Mapping[Colour, np.ndarray], region: np.ndarray, gradable: np.ndarray) -> np.ndarray:
+def draw_cones(
+    images: Iterable[np.ndarray], groups: Mapping[Colour, np.ndarray], region: np.ndarray, gradable: np.ndarray
+) -> np.ndarray:
     """Return the images side by side as RGB, each with every group of x, y points in its colour.
 
     Marks are sized for the densest part of the mosaic, and a foveal one is enlarged, so that its cones still show.

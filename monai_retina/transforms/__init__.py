@@ -2,7 +2,14 @@
 
 from monai_retina.transforms.cone_augmentation import RandDegraded, RandMosaicViewd, RandNoiseModalityd
 from monai_retina.transforms.cone_judgement import JudgeMosaicd
-from monai_retina.transforms.cone_postprocessing import DropBeyondEdged, ExtendedMaximad, FindPeaksd, MergeTwinsd, Smoothd, ToFilePointsd
+from monai_retina.transforms.cone_postprocessing import (
+    DropBeyondEdged,
+    ExtendedMaximad,
+    FindPeaksd,
+    MergeTwinsd,
+    Smoothd,
+    ToFilePointsd,
+)
 from monai_retina.transforms.cone_preprocessing import LoadMosaicd, NormaliseContrastd
 from monai_retina.transforms.lesion_augmentation import RandFundusViewd, RandLightingd
 from monai_retina.transforms.lesion_postprocessing import (

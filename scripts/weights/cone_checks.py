@@ -2,18 +2,20 @@
 
     python scripts/weights/cone_checks.py DATA [CHECK ...] [--bundle FOLDER]
 
-DATA holds duke/ and penn/. `duke`, `views` and `partners` score the test manifests: never choose anything by them.
-`cohort` and `fine_tuning` train, for a few minutes each.
+DATA holds the real sets. `duke`, `views` and `partners` score the test manifests: never choose anything by them.
+`cohort`, `fine_tuning` and `moorfields_study` train, for a few minutes each.
 """
 
 import argparse
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
 import numpy as np
-from cone_studies import Figures, cohort, fine_tuning
+from cone_gradable_checks import crops, faults, gradable, lost_cones, mismatches
+from cone_studies import Figures, cohort, fine_tuning, moorfields_study
 
 from monai_retina.api import ConeDetector
 from monai_retina.cones.matching import match_cones
@@ -83,7 +85,9 @@ def noise_image(shape: tuple[int, ...], blur_px: float, rng: np.random.Generator
 
 def duke(data: Path, bundle: str) -> Figures:
     for modality in ("split", "confocal"):
-        yield f"{modality}_test.csv", mean_dice(ConeDetector(bundle), duke_test(data, modality))
+        detect, examples = ConeDetector(bundle), duke_test(data, modality)
+        doubtful = sum(detect.analyse(um_per_px=e.um_per_px, **e.images).status != "ok" for e in examples)
+        yield f"{modality}_test.csv", f"{mean_dice(detect, examples)}, {doubtful} of {len(examples)} doubtful"
 
 
 def views(data: Path, bundle: str) -> Figures:
@@ -105,11 +109,14 @@ def noise(data: Path, bundle: str) -> Figures:
     detect, rng = ConeDetector(bundle), np.random.default_rng(2)
     for mode, names in MODES.items():
         blurs = np.repeat(BLURS_PX, 10)
-        counts = [len(detect(**{name: noise_image((200, 200), blur, rng) for name in names})) for blur in blurs]
+        found = [detect.analyse(**{name: noise_image((200, 200), blur, rng) for name in names}) for blur in blurs]
+        counts = [len(each.prediction) for each in found]
+        passed = [len(each.prediction) for each in found if each.status == "ok"]
         flat = len(detect(**{name: np.full((200, 200), 128, np.uint8) for name in names}))
         yield (
             f"Cones in {len(blurs)} noise images, {mode}",
-            f"most {max(counts)}, over 5 in {sum(n > 5 for n in counts)}, mean {np.mean(counts):.2f}; flat {flat}",
+            f"most {max(counts)}, over 5 in {sum(n > 5 for n in counts)}, mean {np.mean(counts):.2f}; flat {flat}; "
+            f"{len(passed)} ok, with at most {max(passed, default=0)}",
         )
 
 
@@ -150,7 +157,13 @@ def simulated(data: Path, bundle: str) -> Figures:
         yield f"Simulated {name}: {', '.join(MODES)}", " | ".join(mean_dice(detect, each) for each in cohorts)
 
 
-CHECKS = {each.__name__: each for each in (duke, views, partners, noise, penn, layout, simulated, cohort, fine_tuning)}
+CHECKS = {
+    each.__name__: each
+    for each in (
+        *(duke, views, partners, noise, penn, layout, simulated),
+        *(gradable, lost_cones, faults, mismatches, crops, cohort, fine_tuning, moorfields_study),
+    )
+}
 
 
 def main() -> None:
@@ -159,6 +172,7 @@ def main() -> None:
     parser.add_argument("checks", nargs="*", help=f"any of {', '.join(CHECKS)}; by default all")
     parser.add_argument("--bundle", default="cone_detection")
     arguments = parser.parse_args()
+    warnings.filterwarnings("ignore", "This result is doubtful")  # Scores count every draft.
     for check in [CHECKS[name] for name in arguments.checks or CHECKS]:
         for name, figure in check(arguments.data, arguments.bundle):
             print(f"| {name} | {figure} |", flush=True)

@@ -1,9 +1,10 @@
 """The recipe of the shipped cone weights.
 
-    python scripts/weights/cone_detection.py DATA/duke/train.csv WORK_FOLDER
+    python scripts/weights/cone_detection.py DATA WORK_FOLDER [--first-stage BUNDLE]
 
-Writes a manifest of real, altered and simulated images, trains on it through the bundle's train.json with the
-overlay cone_detection.json, and stores the result in bundles/cone_detection.
+The detector learns in two stages, each through the bundle's train.json on a manifest of real, altered and simulated
+images: mosaics from scratch (cone_detection.json), then faint and diseased ones (cone_disease.json). The judge
+learns last (cone_judge.py). The result is stored in bundles/cone_detection.
 """
 
 import argparse
@@ -15,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from cone_judge import all_views, train_judge
 from cone_lessons import (
     DISEASE_REMIXED,
     DISEASE_SIMULATED,
@@ -25,14 +27,14 @@ from cone_lessons import (
     remixed_lessons,
     simulated_lessons,
 )
+from cone_remix import real_pairs
 from tqdm import tqdm
 
 from monai_retina.cli.simulate_cones import pair_row, write_pair
 from monai_retina.cones.simulator import SimulatedPair
-from monai_retina.cones.task import Cones
 from monai_retina.data.seen import SEEN_FILE
-from monai_retina.files.acquisition import load_acquisition
-from monai_retina.files.manifest import read_manifest, write_manifest
+from monai_retina.files.manifest import write_manifest
+from monai_retina.networks.judge import MosaicJudge
 from monai_retina.networks.weights import WEIGHTS_FILE
 from monai_retina.shipped import find_bundle
 from monai_retina.workflows.launch import run_bundle
@@ -62,11 +64,8 @@ The real tuning subjects do best at 0.2 to 0.3, and below 0.3 noise begins to ho
 def lessons(stage: Stage, duke_manifest: Path) -> Iterator[tuple[str, str, SimulatedPair]]:
     """Subject, sort and images. Altered images keep their real subject, so none of a tuning subject is learned."""
     rng = np.random.default_rng(stage.seed)
-    for row in read_manifest(duke_manifest):
-        acquisition = load_acquisition(row)
-        images = {name: np.rint(255 * image).astype(np.uint8) for name, image in acquisition.images.items()}
-        real = SimulatedPair(images, Cones().read_label(acquisition).value)
-        yield from ((row.subject, *lesson) for lesson in remixed_lessons(stage.remixed, real, rng))
+    for subject, real in real_pairs(duke_manifest):
+        yield from ((subject, *lesson) for lesson in remixed_lessons(stage.remixed, real, rng))
     yield from (("simulated", *lesson) for lesson in simulated_lessons(stage.simulated, rng))
     yield from (("simulated_tuning", *lesson) for lesson in simulated_lessons(stage.simulated, rng, share=0.04))
 
@@ -82,10 +81,21 @@ def prepare(stage: Stage, duke_manifest: Path, manifest: Path) -> None:
     write_manifest(manifest, rows)
 
 
-def ship(trained: Path, bundle: Path) -> None:
+def train_stage(stage: Stage, start: str | Path, data: Path, work: Path) -> Path:
+    """Train from the bundle `start`, and return the trained one."""
+    manifest, trained = work / "lessons" / "manifest.csv", work / "trained"
+    if not manifest.exists():
+        prepare(stage, data / "duke" / "train.csv", manifest)
+    settings = {"manifest": manifest, "output_dir": trained, "overwrite": True}
+    if status := run_bundle(str(start), ["train"], [Path(__file__).with_name(stage.overlay)], settings):
+        raise SystemExit(status)
+    return trained
+
+
+def ship(trained: Path, judge: MosaicJudge, bundle: Path) -> None:
     """Store the weights as float16, with the hashes of the images learned from and the threshold."""
-    weights = torch.load(trained / WEIGHTS_FILE, weights_only=True)
-    torch.save({name: value.half() for name, value in weights.items()}, bundle / WEIGHTS_FILE)
+    weights = torch.load(trained / WEIGHTS_FILE, weights_only=True) | judge.state_dict(prefix="judge.")
+    torch.save({name: value.half().contiguous() for name, value in weights.items()}, bundle / WEIGHTS_FILE)
     shutil.copyfile(trained / SEEN_FILE, bundle / SEEN_FILE)
     config = bundle / "configs" / "inference.json"
     text = re.sub(r'(?<="peak_threshold": )[\d.]+', str(PEAK_THRESHOLD), config.read_text(encoding="utf-8"))
@@ -94,16 +104,14 @@ def ship(trained: Path, bundle: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("duke_manifest", type=Path)
-    parser.add_argument("work", type=Path, help="a folder for the training images and the full training run")
+    parser.add_argument("data", type=Path, help="the folder that holds duke/ and ir_pairs/")
+    parser.add_argument("work", type=Path, help="a folder for the training images and the full training runs")
+    parser.add_argument("--first-stage", type=Path, metavar="BUNDLE", help="its result, such as version 0.1.0")
     arguments = parser.parse_args()
-    manifest, trained = arguments.work.absolute() / "lessons" / "manifest.csv", arguments.work.absolute() / "trained"
-    if not manifest.exists():
-        prepare(arguments.duke_manifest, manifest)
-    settings = {"manifest": manifest, "output_dir": trained, "overwrite": True}
-    if status := run_bundle("cone_detection", ["train"], [OVERLAY], settings):
-        raise SystemExit(status)
-    ship(trained, find_bundle("cone_detection"))
+    data, work = arguments.data, arguments.work.absolute()
+    first = arguments.first_stage or train_stage(STAGES["mosaics"], "cone_detection", data, work / "mosaics")
+    second = train_stage(STAGES["disease"], first, data, work / "disease")
+    ship(second, train_judge(all_views(data)), find_bundle("cone_detection"))
 
 
 if __name__ == "__main__":

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import numpy as np
 import torch
 from cone_spoiling import flawed, softened, spoiled
-from cone_views import View
+from cone_views import View, limiting_views, sharp_views
 from torch.nn import functional as F
 from tqdm import trange
 
@@ -18,6 +19,10 @@ from monai_retina.optimizers import ConvMuon, WarmDecay
 
 STEPS, BATCH, SIDE_PX = 5000, 24, 128
 SEED = 2
+
+
+def all_views(data: Path) -> list[View]:
+    return [*sharp_views(data, np.random.default_rng(SEED)), *limiting_views(data, np.random.default_rng(SEED + 1))]
 
 
 def train_judge(views: Sequence[View], steps: int = STEPS) -> MosaicJudge:
@@ -45,7 +50,9 @@ def train_judge(views: Sequence[View], steps: int = STEPS) -> MosaicJudge:
     return judge
 
 
-def _sample(view: View, speckle: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
+def _sample(
+    view: View, speckle: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
     """A normalised crop; for each cell, how gradable it is and how much of it is imaged; and the kind."""
     size = np.minimum(view.image.shape, SIDE_PX if rng.random() < 0.8 else rng.integers(48, SIDE_PX, 2))
     y, x = rng.integers(view.image.shape - size + 1)
@@ -59,5 +66,7 @@ def _sample(view: View, speckle: np.ndarray, rng: np.random.Generator) -> tuple[
     planes[:, : size[0], : size[1]] = normalise_contrast(flawed(view, image, rng), valid), gradable, valid
     planes = np.rot90(planes, 2 * rng.integers(2) + (rng.random() < 0.25), (1, 2))[:, :: rng.choice([-1, 1])]
     cells = (SIDE_PX // CELL_PX,) * 2
-    gradable, shown = (cv2.resize(plane, cells, interpolation=cv2.INTER_AREA) for plane in (planes[1] * planes[2], planes[2]))
+    gradable, shown = (
+        cv2.resize(plane, cells, interpolation=cv2.INTER_AREA) for plane in (planes[1] * planes[2], planes[2])
+    )
     return planes[0], np.minimum(gradable / np.maximum(shown, 1e-3), 1), shown, KINDS.index(view.kind)

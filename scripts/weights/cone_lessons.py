@@ -95,7 +95,9 @@ def simulated_lessons(
             yield name, SimulatedPair({modality: pair.images[modality] for modality in modalities}, pair.cones)
 
 
-def remixed_lessons(plan: Remixed, real: SimulatedPair, rng: np.random.Generator) -> Iterator[tuple[str, SimulatedPair]]:
+def remixed_lessons(
+    plan: Remixed, real: SimulatedPair, rng: np.random.Generator
+) -> Iterator[tuple[str, SimulatedPair]]:
     """Each version of one real image, with the name of its sort."""
     for name, (copies, modality, remix) in plan.items():
         if modality in real.images:

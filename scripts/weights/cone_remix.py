@@ -71,7 +71,9 @@ def faded(pair: SimulatedPair, rng: np.random.Generator) -> SimulatedPair:
 
 def unaveraged(pair: SimulatedPair, rng: np.random.Generator) -> SimulatedPair:
     """The images with the noise of single frames."""
-    frames = {name: single_frame(old.astype(np.float32), rng.uniform(0.3, 1.3), rng) for name, old in pair.images.items()}
+    frames = {
+        name: single_frame(old.astype(np.float32), rng.uniform(0.3, 1.3), rng) for name, old in pair.images.items()
+    }
     return SimulatedPair({name: to_bytes(0.45 + 0.12 * unit(frame)) for name, frame in frames.items()}, pair.cones)
 
 

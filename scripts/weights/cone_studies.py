@@ -1,4 +1,4 @@
-"""The cone checks that train: each runs the real commands on a simulated cohort."""
+"""The cone checks that train: each runs the real commands on a cohort."""
 
 import subprocess
 import sys
@@ -40,6 +40,26 @@ def cohort(data: Path, bundle: str) -> Figures:
             command(folder, "cross-validate", bundle, manifest, "--out", name, *options)
             figures = " | ".join(scores(folder, name, column) for column in ("tpr", "fdr", "dice"))
             yield f"Simulated hard_achromatopsia, {name}: TPR, FDR, Dice", figures
+
+
+def moorfields_study(data: Path, bundle: str) -> Figures:
+    """Each subject is left out in turn. The trainings are short, and the threshold is not tuned."""
+    manifest = str((data / "moorfields" / "all.csv").absolute())
+    brief = ["--set", "epochs=1", "--set", "steps_per_epoch=200", "--set", "tune_share=0", "--set", "jobs=1"]
+    runs = {
+        "shipped": ["evaluate", bundle, manifest],
+        "fine-tuned": ["cross-validate", bundle, manifest, "--fine-tune", *brief],
+        "scratch": ["cross-validate", bundle, manifest, *brief],
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        for name, words in runs.items():
+            seconds = command(folder, *words, "--out", name)
+            rows = list(read_table(Path(folder, name, "scores.csv")).records())
+            errors = [float(row["predicted_cones"]) / float(row["manual_cones"]) - 1 for row in rows]
+            sure = [error for error, row in zip(errors, rows, strict=True) if row["status"] == "ok"]
+            figures = [scores(folder, name, "dice"), f"{fmean(errors):+.1%}", str(len(rows) - len(sure))]
+            figures += [str(sum(abs(error) > 0.2 for error in sure)), f"{seconds:.0f} s"]
+            yield f"Moorfields, {name}: Dice, count, doubtful, ok but 20% out, time", " | ".join(figures)
 
 
 def fine_tuning(data: Path, bundle: str) -> Figures:
