@@ -54,4 +54,5 @@ class MosaicJudge(nn.Module):
                 band = torch.from_numpy(image[start : top + rows + self.reach]).to(self.learned.device)
                 bands.append(self(band[None, None])[0, :, (top - start) // CELL_PX :][:, : rows // CELL_PX])
             logits = torch.cat(bands, dim=1).cpu()
-            return Verdict(logits[0].sigmoid().numpy(), logits[1:].softmax(dim=0).numpy())
+            # A flat image is all 0, and shows nothing.
+            return Verdict(logits[0].sigmoid().numpy() * bool(image.any()), logits[1:].softmax(dim=0).numpy())

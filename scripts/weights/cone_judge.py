@@ -17,7 +17,7 @@ from monai_retina.cones.judgement import CELL_PX, KINDS
 from monai_retina.networks.judge import MosaicJudge
 from monai_retina.optimizers import ConvMuon, WarmDecay
 
-STEPS, BATCH, SIDE_PX = 5000, 24, 128
+STEPS, BATCH, SIDE_PX = 4000, 24, 128
 SEED = 2
 
 

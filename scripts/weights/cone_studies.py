@@ -45,7 +45,7 @@ def cohort(data: Path, bundle: str) -> Figures:
 def moorfields_study(data: Path, bundle: str) -> Figures:
     """Each subject is left out in turn. The trainings are short, and the threshold is not tuned."""
     manifest = str((data / "moorfields" / "all.csv").absolute())
-    brief = ["--set", "epochs=1", "--set", "steps_per_epoch=200", "--set", "tune_share=0", "--set", "jobs=1"]
+    brief = ["--set", "epochs=1", "--set", "steps_per_epoch=100", "--set", "tune_share=0", "--set", "jobs=1"]
     runs = {
         "shipped": ["evaluate", bundle, manifest],
         "fine-tuned": ["cross-validate", bundle, manifest, "--fine-tune", *brief],
