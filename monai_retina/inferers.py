@@ -1,12 +1,16 @@
 """Running a network at any size, in the fastest safe precision: whole, in tiles, mirrored or patch by patch."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache
 from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
 import torch
 from monai.inferers import Inferer
+from monai.networks import eval_mode
+from torch import nn
 from torch.nn import functional as F
 
 from monai_retina.cones.samples import patch_views
@@ -15,30 +19,37 @@ from monai_retina.precision import fast_dtype
 
 
 class FastInferer(Inferer):
-    """Runs the network once.
+    """Runs the network once. With `precision` "auto", it uses bfloat16 where the processor gains from that.
 
-    Args:
-        precision: With "auto", it uses bfloat16 where the processor gains from that.
-        size_multiple: The input is padded to a multiple of this, as U-Nets need. Ours, which state a `stride`, do not.
+    The input is padded to a size that the network takes. Ours, which state a `stride`, take any.
     """
 
-    def __init__(self, precision: str = "auto", size_multiple: int = 32) -> None:
+    def __init__(self, precision: str = "auto") -> None:
         if precision not in ("auto", "float32"):
             raise SettingError(f"precision is '{precision}'. Use 'auto' or 'float32'.")
         self.precision = precision
-        self.size_multiple = size_multiple
 
     def __call__(self, inputs: torch.Tensor, network: Callable, *args: Any, **kwargs: Any) -> torch.Tensor:
         dtype = fast_dtype(inputs.device) if self.precision == "auto" else torch.float32
         height, width = inputs.shape[2:]
-        if not hasattr(network, "stride"):
-            inputs = F.pad(inputs, (0, self._shortfall(width), 0, self._shortfall(height)), mode="replicate")
+        if isinstance(network, nn.Module) and not hasattr(network, "stride"):
+            step = _size_step(network, inputs.shape[1], inputs.device)
+            # Instance normalisation needs two pixels at the coarsest level.
+            right, bottom = (max(-length % step, 2 * step - length) for length in (width, height))
+            inputs = F.pad(inputs, (0, right, 0, bottom), mode="replicate")
         with torch.autocast("cpu", enabled=dtype == torch.bfloat16):
             return network(inputs.to(dtype), *args, **kwargs)[:, :, :height, :width].float()
 
-    def _shortfall(self, length: int) -> int:
-        """Instance normalisation needs two pixels at the coarsest level."""
-        return max(-length % self.size_multiple, 2 * self.size_multiple - length)
+
+@lru_cache(maxsize=4)
+def _size_step(network: nn.Module, channels: int, device: torch.device) -> int:
+    """The power of two whose multiples a network takes. None of MONAI's states it, so small images are tried."""
+    with eval_mode(network):
+        for step in (2**power for power in range(8)):
+            with suppress(RuntimeError, ValueError):
+                if network(torch.zeros(1, channels, 3 * step, 3 * step, device=device)).shape[2:] == (3 * step,) * 2:
+                    return step
+    return 1  # The real image will show what is wrong.
 
 
 class TiledInferer(FastInferer):

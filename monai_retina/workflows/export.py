@@ -19,7 +19,9 @@ from monai_retina.workflows.trained_bundle import claim_bundle, describe_channel
 
 _COPIED = ("LICENSE", "configs/logging.conf", "docs/README.md", "docs/parent.md", WEIGHTS_FILE, SEEN_FILE)
 EXPORT_NAMES = ("LICENSE", "CHANGELOG.md", "requirements.txt", PACKAGE.name, "docs", "configs", "models")
-_LOCAL_PATH = re.compile(r"""["'](/[^/"'\s]+/|~/|[A-Za-z]:(\\\\|/))[^"']*""")
+_LOCAL_PATH = re.compile(
+    r"""(?<!\+)(?<!\+ )["'](/[^/"'\s]+/|~/|[A-Za-z]:(\\\\|/))[^"']*"""
+)  # Not `@bundle_root + '/a/b'`.
 
 
 def export_bundle(config: Config, out: Path, *, scores: Path | None = None, overwrite: bool = False) -> int:

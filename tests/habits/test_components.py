@@ -9,7 +9,7 @@ from monai_retina.api import ConeDetector, LesionSegmenter, read_image
 from monai_retina.transforms import with_augmentation
 
 NETWORKS = {
-    "UNet": {"channels": [4, 8, 8, 8], "strides": [2, 2, 2]},
+    "UNet": {"channels": [4] * 7, "strides": [2] * 6},
     "SegResNet": {"init_filters": 8, "blocks_down": [1, 1, 1], "blocks_up": [1, 1]},
 }
 
