@@ -17,7 +17,9 @@ def name(page):
 
 
 def blocks(page):
-    return re.findall(r"^```(sh|python|json)\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+    """The file's name, which ends the paragraph before an overlay, and each block's language and text."""
+    pattern = r"(?:`(\w+\.json)`:\n\n)?^```(sh|python|json)\n(.*?)^```"
+    return re.findall(pattern, page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
 
 
 def shortened(words):
@@ -35,11 +37,11 @@ def test_the_commands_run(page, cli, python, cone_manifest, tmp_path, monkeypatc
     monkeypatch.chdir(tmp_path)
     for folder in ("bundles", "configs"):
         shutil.copytree(ROOT / folder, folder)
-    for language, text in blocks(page):
+    for file, language, text in blocks(page):
         if language == "python":
             exec(text, {})
-        elif language == "json":  # The one overlay that a page defines, with a manifest that has its column.
-            Path("darkfield.json").write_text(text)
+        elif language == "json":  # With a manifest that has the column of the new modality.
+            Path(file).write_text(text)
             shutil.copytree(cone_manifest.parent, ".", dirs_exist_ok=True)
             Path("darkfield.csv").write_text(
                 cone_manifest.read_text("utf-8").replace("confocal,", "darkfield,", 1), "utf-8"

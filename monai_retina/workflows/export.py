@@ -14,8 +14,8 @@ from monai_retina.networks.weights import WEIGHTS_FILE
 from monai_retina.shipped import PACKAGE
 from monai_retina.workflows.bundle_files import read_metadata
 from monai_retina.workflows.config import Config
-from monai_retina.workflows.model_card import study_scores
-from monai_retina.workflows.trained_bundle import claim_bundle, describe_channels, kept_configs, swap_in
+from monai_retina.workflows.model_card import exported_card, study_scores
+from monai_retina.workflows.trained_bundle import claim_bundle, credit_author, describe_channels, kept_configs, swap_in
 
 _COPIED = ("LICENSE", "configs/logging.conf", "docs/README.md", "docs/parent.md", WEIGHTS_FILE, SEEN_FILE)
 EXPORT_NAMES = ("LICENSE", "CHANGELOG.md", "requirements.txt", PACKAGE.name, "docs", "configs", "models")
@@ -54,6 +54,8 @@ def export_bundle(config: Config, out: Path, *, scores: Path | None = None, over
 def _stage(config: Config, stage: Path, scores: Path | None) -> None:
     metadata = read_metadata(config.root)
     describe_channels(metadata, config)
+    if "training" in metadata:
+        credit_author(metadata)
     stage_package(stage, metadata)
     for name in _COPIED:
         (stage / name).parent.mkdir(exist_ok=True)
@@ -64,10 +66,12 @@ def _stage(config: Config, stage: Path, scores: Path | None) -> None:
         write_json(path, content)
         if found := _LOCAL_PATH.search(path.read_text(encoding="utf-8")):
             raise InputError(f"{name}.json holds the local path {found[0][1:]}. Remove it before sharing the bundle.")
+    path = stage / "docs" / "README.md"
+    page = path.read_text(encoding="utf-8") if path.is_file() else f"# {metadata['name']}\n"
+    page = exported_card(page, trained=(stage / WEIGHTS_FILE).is_file())
     if scores is not None:
-        page = stage / "docs" / "README.md"
-        section = study_scores(scores, list(config["task"].worst_scores), classes=bool(config.raw.get("classes")))
-        write_text(page, f"{page.read_text(encoding='utf-8')}\n{section}")
+        page += "\n" + study_scores(scores, list(config["task"].worst_scores), classes=bool(config.raw.get("classes")))
+    write_text(path, page)
     write_json(stage / "configs" / "metadata.json", metadata)
     changes = "".join(f"\n## {version}\n\n{change}\n" for version, change in metadata["changelog"].items())
     write_text(stage / "CHANGELOG.md", f"# Changelog\n{changes}")

@@ -1,5 +1,6 @@
 """The page that describes a trained bundle. It holds counts and scores, never an id, a subject or a path."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,10 @@ from typing import Any
 from monai_retina.errors import InputError
 from monai_retina.evaluation.statistics import study_summary
 from monai_retina.files.tables import read_table
+
+_RUN = "python -m monai.bundle run --config_file configs/{}.json --manifest manifest.csv --output_dir {}"
+_PREDICT = _RUN.format("inference", "out")
+_WARNING = "A bundle's config is a program: run only bundles that you trust."
 
 
 def model_card(metadata: Mapping[str, Any]) -> str:
@@ -33,12 +38,31 @@ def model_card(metadata: Mapping[str, Any]) -> str:
             f"# {metadata['name']}\n\n{metadata['description']} For research use only.\n",
             *(f"- {fact}" for fact in facts),
             "\n## Use\n",
-            "    python -m monai.bundle run --config_file BUNDLE/configs/inference.json "
-            "--manifest manifest.csv --output_dir out\n",
-            "A bundle's config is a program: run only bundles that you trust.\n",
+            "From this folder, with monai-retina installed:\n",
+            f"```sh\n{_PREDICT}\n```\n",
+            f"{_WARNING}\n",
             f"## Scores\n\n{scores}\n",
         ]
     )
+
+
+def exported_card(page: str, *, trained: bool) -> str:
+    """A bundle's page, with commands that run from its export in place of those that need the package."""
+    page = re.sub(r"^## Use\n.*?(?=^## |\Z)", "", page, flags=re.DOTALL | re.MULTILINE)
+    page = re.sub(r"^```(sh|console)\n.*?^```\n+", "", page, flags=re.DOTALL | re.MULTILINE)
+    page = re.sub(r"\[([^]]+)\]\(\.\./[^)]*\)", r"\1", page)  # Links to the manual, which is not exported.
+    training = _RUN.format("train", "mine")
+    commands = [_PREDICT, f"{training} --fine_tune true"] if trained else [training]
+    use = [
+        "## Use\n",
+        "From this folder, after `pip install -r requirements.txt`. `manifest.csv` is a table with a column of image",
+        "files for each modality, `um_per_px`, and for training `label`.\n",
+        "```sh",
+        *commands,
+        f"```\n\n{_WARNING}\n",
+    ]
+    opening, heading, rest = page.partition("\n## ")
+    return f"{opening.rstrip()}\n\n" + "\n".join(use) + heading + rest
 
 
 def study_scores(path: Path, columns: Sequence[str], *, classes: bool) -> str:

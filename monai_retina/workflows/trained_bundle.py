@@ -21,6 +21,7 @@ from monai_retina.workflows.fitting import TrainingRecord
 from monai_retina.workflows.model_card import model_card
 
 BUNDLE_NAMES = ("LICENSE", "docs", "configs", "models")
+_UNNAMED = {"authors": "The bundle's author", "copyright": "Copyright the bundle's author"}
 _NOT_KEPT = RUN_KEYS | {"fine_tune", "tune_subjects", "method", "keep_doubtful"}
 
 
@@ -110,6 +111,11 @@ def describe_channels(metadata: dict[str, Any], config: Config) -> None:
         metadata["pred_classes"] = f"One channel of logits for each of {', '.join(classes)}"
 
 
+def credit_author(metadata: dict[str, Any]) -> None:
+    """A trained bundle is its user's work. One of format 1 names us, unless they have changed that."""
+    metadata |= {key: text for key, text in _UNNAMED.items() if "monai_retina authors" in metadata.get(key, "")}
+
+
 def _channels(names: Sequence[str]) -> dict[str, Any]:
     return {"num_channels": len(names), "channel_def": {str(index): name for index, name in enumerate(names)}}
 
@@ -120,10 +126,9 @@ def _metadata(config: Config, fit: TrainingRecord) -> dict[str, Any]:
     origin = f"Fine-tuned from {parent}" if config["fine_tune"] else "Trained from scratch"
     describe_channels(metadata, config.replace(modalities=fit.modalities))
     metadata.pop("eval_metrics", None)
+    metadata |= _UNNAMED
     return metadata | {
         "version": "1.0.0",
-        "authors": "The bundle's author",
-        "copyright": "Copyright the bundle's author",
         "changelog": {"1.0.0": origin},
         "description": f"{origin}, on {' + '.join(fit.modalities)} images.",
         "data_source": f"{roles['train']} training and {roles['tune']} tuning images of the bundle's author",

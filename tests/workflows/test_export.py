@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import sysconfig
 import zipfile
@@ -35,9 +36,12 @@ def test_an_export_runs_and_fine_tunes_where_the_package_is_not_installed(
     predicted = python(*run, "--config_file", bundle / "configs/inference.json", cwd=tmp_path)
     assert predicted.returncode == 0, predicted.stderr
     assert (tmp_path / "out/summary.csv").read_text() == (tmp_path / "before/summary.csv").read_text()
-    tuned = python(*run, "--config_file", bundle / "configs/train.json", "--fine_tune", "true", cwd=tmp_path)
+    *_, fine_tune = re.findall(
+        r"^python -m monai.bundle run (.*)", (bundle / "docs/README.md").read_text("utf-8"), re.M
+    )
+    tuned = python(*run, *fine_tune.replace("--manifest manifest.csv", "").split(), cwd=bundle)
     assert tuned.returncode == 0, tuned.stderr
-    assert "Fine-tuned from" in (tmp_path / "trained/docs/README.md").read_text("utf-8")
+    assert "Fine-tuned from" in (bundle / "mine/docs/README.md").read_text("utf-8")
 
 
 def test_an_export_holds_nothing_of_the_data_or_the_machine(cli, trained, cone_manifest, tmp_path):
@@ -47,7 +51,17 @@ def test_an_export_holds_nothing_of_the_data_or_the_machine(cli, trained, cone_m
         content = b"".join(archive.read(name) for name in archive.namelist())
     for private in ("sim01", str(cone_manifest.parent), str(trained), str(PACKAGE)):
         assert private.encode() not in content
+    assert "monai_retina authors" not in (tmp_path / "zoo/configs/metadata.json").read_text()
     assert "already exists" in cli("export", trained, "--out", tmp_path / "zoo").err
+
+
+@pytest.mark.parametrize("name", ["cone_detection", "lesion_forest"])
+def test_an_exports_page_names_only_what_the_export_holds(cli, tmp_path, name):
+    assert cli("export", name, "--out", tmp_path / "zoo").status == 0
+    page = (tmp_path / "zoo/docs/README.md").read_text("utf-8")
+    configs = re.findall(r"--config_file (\S+)", page)
+    assert configs and all((tmp_path / "zoo" / path).is_file() for path in configs)
+    assert not re.search(r"^(\$ )?monai-retina |\]\(\.\./", page, re.M)
 
 
 def test_a_local_path_in_a_config_stops_an_export(cli, trained, tmp_path):
