@@ -12,6 +12,8 @@ CLIP_LIMIT = 0.008
 so this matches the 0.01 of scikit-image, which adds it only to the levels under the limit."""
 WELL_LIT = 0.6
 """What `relative_brightness` makes of its reference."""
+CONTRAST = 3.0
+"""How far below `WELL_LIT` it puts black."""
 
 
 def equalisations(image: np.ndarray, windows_px: Sequence[int] = PAPER_WINDOWS_PX) -> np.ndarray:
@@ -34,7 +36,7 @@ def relative_brightness(image: np.ndarray, field: np.ndarray) -> np.ndarray:
     reference = float(np.percentile(image[field], 80)) if field.any() else 0.0
     if reference <= 0:
         return np.zeros_like(image)
-    return WELL_LIT + 3 * (np.minimum(image / reference, 2.5) - 1)
+    return WELL_LIT + CONTRAST * (np.minimum(image / reference, 2.5) - 1)
 
 
 def fill_margins(image: np.ndarray, field: np.ndarray) -> np.ndarray:
@@ -47,6 +49,47 @@ def fill_margins(image: np.ndarray, field: np.ndarray) -> np.ndarray:
         return image
     _, nearest = cv2.distanceTransformWithLabels(1 - core, cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL)
     return image[:, core > 0].take(nearest.astype(np.intp) - 1, axis=1)
+
+
+def erase_graphics(image: np.ndarray) -> np.ndarray:
+    """Paint over white or black lettering, lines and scale bars with the retina around them.
+
+    Ink has the image's most extreme level and an edge sharper than the eye's optics allow, and is either a thin
+    stroke or an exact rectangle. Atrophy that is clipped to white or black has no such shape, and stays.
+
+    Args:
+        image: (H, W) or (H, W, 3), from 0 to 1.
+    """
+    grey = np.asarray(image if image.ndim == 2 else image.max(axis=2), np.float32)
+    if not grey.any():
+        return image
+    grey = grey / grey.max()
+    ink = _ink(grey, grey >= 0.88) | _ink(1 - grey, grey <= 0.06)
+    if not ink.any():
+        return image
+    covered = cv2.dilate(ink.view(np.uint8), np.ones((5, 5), np.uint8))
+    planes = [cv2.inpaint(plane, covered, 2, cv2.INPAINT_NS) for plane in cv2.split(np.asarray(image, np.float32))]
+    return np.dstack(planes).reshape(image.shape)
+
+
+def _ink(brightness: np.ndarray, extreme: np.ndarray) -> np.ndarray:
+    """The patches of `extreme` that stand out of `brightness` as graphics do."""
+    square, side = np.ones((3, 3), np.uint8), min(brightness.shape)
+    count, labels, boxes, _ = cv2.connectedComponentsWithStats(extreme.view(np.uint8))
+    rim = extreme & (cv2.erode(extreme.view(np.uint8), square) == 0)
+    drop = (brightness - cv2.erode(brightness, square))[rim]
+    sharp = np.bincount(labels[rim], drop, count) > 0.22 * np.bincount(labels[rim], minlength=count)
+    ink = np.zeros(extreme.shape, bool)
+    for label in np.flatnonzero(sharp & (boxes[:, 2:4].max(axis=1) >= 5)):
+        left, top, width, height, area = boxes[label]
+        box = np.s_[top : top + height, left : left + width]
+        patch = labels[box] == label
+        thickness = 2 * cv2.distanceTransform(np.pad(patch, 1).view(np.uint8), cv2.DIST_L2, 3).max() - 1
+        is_stroke = thickness <= max(3, side / 100)
+        is_bar = thickness <= side / 20 and area >= 0.97 * width * height
+        if max(width, height) >= 2.5 * thickness and (is_stroke or is_bar):
+            ink[box] |= patch
+    return ink
 
 
 def _equalise(grey: np.ndarray, window_px: int) -> np.ndarray:
