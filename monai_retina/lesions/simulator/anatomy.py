@@ -43,10 +43,11 @@ def draw_anatomy(canvas: Canvas, *, right_eye: bool) -> Anatomy:
 
 def _draw_vessels(canvas: Canvas, disc: complex) -> np.ndarray:
     """How much light the vessels block, from 0 to 1."""
-    drawing = np.zeros((DRAWING_PX, DRAWING_PX), np.uint8)
     px_per_mm = DRAWING_PX / CANVAS_MM
+    side = round(px_per_mm * canvas.width_mm)
+    drawing = np.zeros((side, side), np.uint8)
     for start, end, width_mm in sorted(_vessel_segments(canvas, disc), key=lambda segment: segment[2]):
-        a, b = (point * px_per_mm + (1 + 1j) * DRAWING_PX / 2 for point in (start, end))
+        a, b = (point * px_per_mm + (1 + 1j) * side / 2 for point in (start, end))
         opacity = 255 * min(1.0, 0.25 + width_mm / 0.12)
         thickness = max(1, round(width_mm * px_per_mm))
         cv2.line(drawing, (round(a.real), round(a.imag)), (round(b.real), round(b.imag)), opacity, thickness)
@@ -68,7 +69,7 @@ def _vessel_segments(canvas: Canvas, disc: complex) -> Iterator[tuple[complex, c
     while growing:
         position, heading, width, orbit = growing.pop()
         bend = 0.0
-        while width > THINNEST_MM and AVASCULAR_MM < abs(position) < 0.7 * CANVAS_MM:
+        while width > THINNEST_MM and AVASCULAR_MM < abs(position) < 0.7 * canvas.width_mm:
             bend = 0.4 * bend + winding * canvas.rng.standard_normal() * (0.05 / width) ** 0.5
             if orbit:
                 heading += 0.22 * math.sin(_arcade_heading(position, disc, orbit) - heading)

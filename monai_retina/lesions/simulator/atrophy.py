@@ -26,6 +26,16 @@ def draw_atrophy(canvas: Canvas, anatomy: Anatomy, kind: str) -> np.ndarray:
     return np.maximum(border, -2 * anatomy.peripapillary_mm.clip(max=FAR_MM) + 0.1)
 
 
+def scatter_scars(canvas: Canvas, anatomy: Anatomy, border: np.ndarray) -> np.ndarray:
+    """Return `border` with round scars anywhere on the canvas, and not only in the macula."""
+    scars = canvas.full(FAR_MM)
+    for _ in range(round(canvas.width_mm**2 * canvas.between(0.01, 0.08))):
+        centre = canvas.point_within(canvas.width_mm / 2)
+        _add_disc(canvas, scars, centre, canvas.log_between(0.1, 0.8), oval=canvas.between(1, 1.6))
+    scars = np.maximum(scars + 0.03 * canvas.clouds(0.5), 0.4 - anatomy.peripapillary_mm)
+    return np.minimum(border, scars)
+
+
 def _add_disc(canvas: Canvas, border: np.ndarray, centre: Point, radius_mm: float, *, oval: float = 1.0) -> None:
     """Join a disc to `border`, in place. `oval` is the ratio of its axes, which leaves its area as it is."""
     x, y = canvas.axis_mm - centre[0], canvas.axis_mm - centre[1]
