@@ -31,6 +31,18 @@ class Grid:
         restored[self.box] = _resize(values, restored[self.box].shape)
         return restored
 
+    def point_to_file(self, point: tuple[float, float]) -> tuple[float, float]:
+        """Take x, y on the grid to the file's pixels."""
+        rows, columns = (range(side)[span] for side, span in zip(self.file_shape, self.box, strict=True))
+        x = columns.start + (point[0] + 0.5) * len(columns) / self.shape[1] - 0.5
+        y = rows.start + (point[1] + 0.5) * len(rows) / self.shape[0] - 0.5
+        return x, y
+
+    @property
+    def file_px_per_px(self) -> float:
+        """How many of the file's pixels one of the grid's spans."""
+        return len(range(self.file_shape[1])[self.box[1]]) / self.shape[1]
+
 
 def working_grid(image: np.ndarray, um_per_px: float | None, *, field_px: int, enlarge: bool = True) -> Grid:
     """The grid on which 30° spans `field_px` pixels. Without a scale, the picture's longer side is taken as 30°."""

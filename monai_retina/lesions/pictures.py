@@ -11,14 +11,21 @@ from monai_retina.reports.canvas import VIOLET, WHITE, Canvas, Colour
 
 
 def draw_lesions(image: np.ndarray, masks: Mapping[Colour, np.ndarray], region: np.ndarray) -> Canvas:
-    """Show the part of each mask that lies in `region`, in its colour, and the region's edge."""
+    """Outline the part of each mask that lies in `region`, in its colour, and the region's edge.
+
+    Nothing is filled, since a reader judges an outline by the texture inside it.
+    """
     canvas = Canvas(image)
     canvas.outline(region, VIOLET)
     for colour, mask in masks.items():
-        canvas.tint(mask & region, colour)
-    for colour, mask in masks.items():
         canvas.outline(mask & region, colour)
     return canvas
+
+
+def draw_fovea(canvas: Canvas, fovea: tuple[float, float]) -> None:
+    """Mark the fovea with a small cross, so that a reader can check one that was found."""
+    centre = canvas.place(np.array([fovea]))[0].tolist()
+    cv2.drawMarker(canvas.rgb, centre, WHITE, cv2.MARKER_CROSS, max(canvas.size) // 50, canvas.line_px)
 
 
 def draw_etdrs_grid(canvas: Canvas, fovea: tuple[float, float], um_per_px: float) -> None:

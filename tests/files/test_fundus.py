@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from monai_retina.files.fundus import blank_information_bar, fundus_field, information_bar_top
+from monai_retina.files.fundus import blank_information_bar, fundus_field, information_bar_top, remove_offset
 
 
 def retina(height, width):
@@ -85,3 +85,55 @@ def test_a_bar_under_a_round_field_of_any_size_is_blanked():
     blanked = blank_information_bar(cv2.resize(image, (600, 625), interpolation=cv2.INTER_AREA))
     assert not blanked[540:].any()
     assert blanked[525].any()
+
+
+@pytest.mark.parametrize(("degrees", "down"), [(0, -70), (0, 30), (4, -40), (-4, 0)])
+@pytest.mark.parametrize("rows", [868, 768])
+def test_a_bar_that_registration_moved_is_blanked(degrees, down, rows):
+    matrix = cv2.getRotationMatrix2D((384, 384), degrees, 1) + np.array([[0, 0, 0], [0, 0, down]])
+    image, picture = (cv2.warpAffine(each, matrix, (768, rows)) for each in (export(768, 768), retina(768, 768)))
+    blanked = blank_information_bar(image)
+    assert not blanked[picture == 0].any()
+    assert np.array_equal(blanked[:660], image[:660])
+
+
+def b_scan(height, width):
+    y, x = np.ogrid[:height, :width]
+    band = np.abs(y - 0.45 * height - 20 * np.sin(x / 200)) < 0.1 * height
+    return ((0.06 + 0.6 * band) * np.random.default_rng(0).random((height, width))).astype(np.float32)
+
+
+@pytest.mark.parametrize("panel", [b_scan(496, 768), 1 - b_scan(496, 512)])
+@pytest.mark.parametrize("side", [1, -1])
+def test_an_oct_panel_is_outside_the_field(panel, side):
+    field = fundus_field(np.hstack([retina(496, 496), panel])[:, ::side])[:, ::side]
+    assert field[:, :496].all()
+    assert not field[:, 496:].any()
+
+
+def test_a_bar_under_a_picture_and_its_oct_panel_is_found():
+    image = export(496, 1264)
+    image[:496, 496:] = 0.5 * b_scan(496, 768)
+    assert information_bar_top(image) == 496
+
+
+@pytest.mark.parametrize("width", [600, 800])
+def test_a_round_field_in_a_wide_image_has_no_oct_panel(width):
+    inside = round_field(400, width, 220)
+    assert np.mean(fundus_field(retina(400, width) * inside) != inside) < 0.005
+
+
+def test_a_16_bit_offset_is_removed():
+    image = retina(300, 300)
+    image[:10], image[-1, -1] = 0, 1
+    assert remove_offset((32768 + 4080 * image) / 65535) == pytest.approx(image, abs=1e-4)
+
+
+def test_an_offset_without_any_black_leaves_a_usual_contrast():
+    restored = remove_offset((32768 + 4080 * retina(300, 300)) / 65535)
+    assert restored.min() / np.percentile(restored, 80) == pytest.approx(0.2, abs=0.001)
+
+
+def test_an_image_without_an_offset_is_left_alone():
+    for image in (np.rint(255 * retina(99, 99)) / 255, retina(99, 99) - 0.35, np.zeros((9, 9), np.float32)):
+        assert remove_offset(image) is image

@@ -1,8 +1,16 @@
+import cv2
 import numpy as np
 import pytest
 from skimage.exposure import equalize_adapthist
 
-from monai_retina.lesions.features import PAPER_WINDOWS_PX, WELL_LIT, equalisations, fill_margins, relative_brightness
+from monai_retina.lesions.features import (
+    PAPER_WINDOWS_PX,
+    WELL_LIT,
+    equalisations,
+    erase_graphics,
+    fill_margins,
+    relative_brightness,
+)
 from monai_retina.lesions.simulator import simulate_eye
 
 
@@ -40,3 +48,20 @@ def test_brightness_ignores_exposure_margins_and_large_atrophy():
     assert relative[9, 0] == pytest.approx(WELL_LIT)
     assert relative_brightness(image / 3, image > 0) == pytest.approx(relative, abs=1e-5)
     assert not relative_brightness(0 * image, image > 0).any()
+
+
+@pytest.mark.parametrize("ink", [0, 255])
+def test_lettering_and_scale_bars_are_erased(ink):
+    drawn = np.full((768, 768), 120, np.uint8)
+    drawn[0, 0] = 255
+    cv2.putText(drawn, "200 um OD", (40, 700), cv2.FONT_HERSHEY_SIMPLEX, 1, ink, 2, cv2.LINE_AA)
+    drawn[720:730, 40:140] = ink
+    assert erase_graphics(drawn / np.float32(255))[1:] == pytest.approx(120 / 255, abs=0.05)
+
+
+@pytest.mark.parametrize("level", [0, 1])
+def test_clipped_lesions_are_not_taken_for_graphics(level):
+    image = np.full((768, 768, 3), 0.5, np.float32)
+    for x, radius in ((50, 4), (100, 12), (400, 150)):
+        cv2.circle(image, (x, 400), radius, (level,) * 3, cv2.FILLED)
+    assert np.array_equal(erase_graphics(image), image)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from monai_retina.lesions.augment import IGNORE, random_view
-from monai_retina.lesions.grid import central_disc, working_grid
+from monai_retina.lesions.grid import Grid, central_disc, working_grid
 
 
 def lit(rows, columns):
@@ -49,3 +49,9 @@ def test_a_random_view_moves_image_and_truth_together(seed):
     assert target.max() == 1
     assert target.min() == IGNORE
     assert view[target >= 0] == pytest.approx(target[target >= 0], abs=0.1)
+
+
+def test_a_point_returns_to_the_files_pixels():
+    grid = Grid((300, 400), (slice(20, 220), slice(100, 400)), (100, 150))
+    assert grid.point_to_file((0, 10)) == (100.5, 40.5)
+    assert grid.file_px_per_px == 2
