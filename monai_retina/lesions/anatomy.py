@@ -9,15 +9,18 @@ import numpy as np
 Point = tuple[float, float]
 
 FOVEA_RADIUS_UM, DISC_RADIUS_UM = 400.0, 700.0
-SURE = 0.75
-"""The probability that a landmark must have of lying within its radius of the place given."""
+SURE_WITH_DISC, SURE_ALONE = 0.7, 0.85
+"""The probability that the fovea must have of lying within its radius of the place given."""
+DISC_INSIDE, DISC_AT_EDGE = 0.5, 0.01
+"""The same for the disc. A 30° view of the macula cuts it, and "out of view" then takes nearly all the probability."""
+EDGE_UM = 350.0
 FOVEA_TO_DISC_UM = (2500.0, 7000.0)
 """Far around the usual 4.5 mm, to allow for long eyes and a nominal scale."""
 
 
 @dataclass(frozen=True)
 class Landmarks:
-    """Positions as x, y; None where a landmark is out of view or unsure."""
+    """Positions as x, y; None where out of view or unsure. A disc that the image's edge cuts is put just inside it."""
 
     fovea: Point | None = None
     disc: Point | None = None
@@ -33,12 +36,15 @@ def find_landmarks(maps: np.ndarray, field: np.ndarray, um_per_px: float) -> Lan
     """
     fovea, fovea_share = _likeliest(maps[0], FOVEA_RADIUS_UM / um_per_px)
     disc, disc_share = _likeliest(maps[1], DISC_RADIUS_UM / um_per_px)
+    height, width = field.shape
+    at_edge = min(*disc, width - 1 - disc[0], height - 1 - disc[1]) * um_per_px < EDGE_UM
+    has_disc = disc_share >= max(DISC_AT_EDGE if at_edge else DISC_INSIDE, 0.7 * maps[1].sum())
+    has_fovea = fovea_share >= (SURE_WITH_DISC if has_disc else SURE_ALONE) and field[round(fovea[1]), round(fovea[0])]
     apart_um = math.dist(fovea, disc) * um_per_px
-    # Even a suspected disc rules out a fovea beside it.
-    on_disc = disc_share > 0.2 and apart_um < FOVEA_TO_DISC_UM[0]
-    too_far = disc_share >= SURE and apart_um > FOVEA_TO_DISC_UM[1]
-    has_fovea = fovea_share >= SURE and field[round(fovea[1]), round(fovea[0])] and not on_disc and not too_far
-    has_disc = disc_share >= SURE and field[round(disc[1]), round(disc[0])]
+    if has_disc and apart_um > FOVEA_TO_DISC_UM[1]:
+        has_fovea = False
+    if (has_disc or disc_share > 0.1) and apart_um < FOVEA_TO_DISC_UM[0]:  # even a suspected disc rules it out
+        has_fovea = False
     return Landmarks(fovea if has_fovea else None, disc if has_disc else None)
 
 

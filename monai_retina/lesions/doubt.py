@@ -14,13 +14,14 @@ APPEARANCES = (*KNOWN_MODALITIES, "other")
 
 SURE, POSSIBLE = 0.8, 0.2
 """The probabilities that give an area's low and high bound."""
-NEGLIGIBLE_MM2 = 0.05
-DISPUTED_SHARE = 0.1
+NEGLIGIBLE_MM2 = 0.2
+"""What both limits allow beyond their share of the area, so that an eye with next to nothing passes."""
+DISPUTED_SHARE = 0.07
 DISPUTED_RADIUS_UM = 90.0
 """A difference narrower than twice this is not a dispute: the coarser model cannot see it."""
-BOUNDS_SHARE = 0.35
+BOUNDS_SHARE = 0.3
 SATURATED_SHARE = 0.3
-UNLIKELY = 0.05
+UNLIKELY = 0.1
 DARK_ROI = 0.6
 
 
@@ -40,7 +41,7 @@ def area_bounds(probability: np.ndarray, mask: np.ndarray, region: np.ndarray, u
 
 
 def wide_bounds(bounds: AreaBounds) -> str | None:
-    if bounds.high_mm2 - bounds.low_mm2 > BOUNDS_SHARE * bounds.area_mm2 + 4 * NEGLIGIBLE_MM2:
+    if bounds.high_mm2 - bounds.low_mm2 > BOUNDS_SHARE * bounds.area_mm2 + NEGLIGIBLE_MM2:
         return "the model is unsure of much of the outline, so the area's bounds are wide"
     return None
 
@@ -55,7 +56,7 @@ def disputed_mm2(first: np.ndarray, second: np.ndarray, um_per_px: float) -> flo
 def disagreement(first: np.ndarray, second: np.ndarray, um_per_px: float) -> str | None:
     """Judge the two models' own boolean masks. Next to nothing in both is agreement."""
     either_mm2 = np.count_nonzero(first | second) * pixel_area_mm2(um_per_px)
-    if disputed_mm2(first, second, um_per_px) > DISPUTED_SHARE * either_mm2 + 2 * NEGLIGIBLE_MM2:
+    if disputed_mm2(first, second, um_per_px) > DISPUTED_SHARE * either_mm2 + NEGLIGIBLE_MM2:
         return "the two models disagree on where the atrophy is"
     return None
 

@@ -39,3 +39,9 @@ def test_a_fovea_in_the_margin_is_not_given():
 @pytest.mark.parametrize(("disc", "eye"), [((90, -5), "OD"), ((-90, -5), "OS"), ((10, 90), None), (None, None)])
 def test_the_disc_is_nasal(disc, eye):
     assert implied_eye((0, 0), disc) == eye
+
+
+def test_a_disc_cut_by_the_edge_is_given_and_steadies_the_fovea():
+    assert find(blob(110, 50, 0.8), blob(196, 44, 0.03)).disc == pytest.approx((196, 44), abs=0.5)
+    assert find(blob(110, 50, 0.8), blob(196, 44, 0.03)).fovea is not None
+    assert find(blob(80, 50, 0.8), blob(170, 44, 0.03)) == Landmarks(None, None)

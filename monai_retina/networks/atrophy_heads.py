@@ -1,0 +1,60 @@
+"""Small heads that outline atrophy from the frozen encoder's tokens."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+from monai_retina.networks.encoder import TOKEN_WIDTH, pad_to_tokens
+
+MEMBERS = 3
+PRIOR_LOGIT = -2.0
+
+
+class AtrophyHead(nn.Module):
+    """From one modality's tokens and its image (B, C, H, W) to logits (B, out_channels, H, W).
+
+    The tokens decide what is lesion. The image is seen only a few pixels at a time, which is enough to place a
+    border and too little to learn the simulator's textures from.
+    """
+
+    def __init__(self, out_channels: int = 1) -> None:
+        super().__init__()
+        self.read = nn.Sequential(
+            nn.Dropout2d(0.3),
+            nn.Conv2d(TOKEN_WIDTH, 48, 1),
+            nn.GELU(),
+            nn.Conv2d(48, 48, 3, padding=1, padding_mode="replicate"),
+            nn.PixelShuffle(2),
+        )
+        self.guide = nn.Conv2d(4, 12, 3, padding=1, padding_mode="replicate")
+        self.refine = nn.Sequential(nn.ReLU(), nn.Conv2d(12, 16, 3, padding=1), nn.ReLU())
+        self.out = nn.Conv2d(16, 4 * out_channels, 1)
+        assert self.out.bias is not None
+        nn.init.constant_(self.out.bias, PRIOR_LOGIT)
+
+    def forward(self, tokens: torch.Tensor, image: torch.Tensor) -> torch.Tensor:
+        height, width = image.shape[2:]
+        grey = F.pixel_unshuffle(F.avg_pool2d(pad_to_tokens(image).mean(1, keepdim=True), 2), 2)
+        meaning = F.interpolate(_channels_last(self.read(tokens)), scale_factor=2.0, mode="bilinear")
+        logits = F.pixel_shuffle(self.out(self.refine(meaning + self.guide(_channels_last(grey)))), 2)
+        return F.interpolate(logits, scale_factor=2.0, mode="bilinear")[:, :, :height, :width]
+
+
+class AtrophyHeads(nn.Module):
+    """A few heads for each modality. They differ only in their seed, and one alone varies much on real images."""
+
+    def __init__(self, modalities: Sequence[str], out_channels: int = 1) -> None:
+        super().__init__()
+        self.branches = nn.ModuleDict(
+            {name: nn.ModuleList(AtrophyHead(out_channels) for _ in range(MEMBERS)) for name in modalities}
+        )
+
+    def forward(self, modality: str, tokens: torch.Tensor, image: torch.Tensor) -> torch.Tensor:
+        """The mean logits of one modality's heads."""
+        return torch.stack([head(tokens, image) for head in self.branches[modality].children()]).mean(0).float()
+
+
+def _channels_last(features: torch.Tensor) -> torch.Tensor:
+    return features.contiguous(memory_format=torch.channels_last)
