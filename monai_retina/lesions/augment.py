@@ -5,34 +5,24 @@ import numpy as np
 
 from monai_retina.lesions.features import WELL_LIT
 
-IGNORE = -1.0
-
 
 def random_view(
-    image: np.ndarray, truth: np.ndarray, rng: np.random.RandomState, *, size_px: int, zoom: float, degrees: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Cut a square from a mirrored, turned and rescaled image (C, H, W) and its truth (1, H, W).
+    shape: tuple[int, ...], rng: np.random.RandomState, *, size_px: int, zoom: float, degrees: float
+) -> np.ndarray:
+    """The 2×3 map from an image of this shape to a mirrored, turned and rescaled square of it.
 
     Args:
-        truth: The share of each pixel that is lesion, or `IGNORE`.
         zoom: The largest factor by which the image is enlarged or reduced.
         degrees: The largest rotation, apart from an occasional quarter turn.
     """
     scale = zoom ** rng.triangular(-1, 0, 1)
-    extent = np.array(image.shape[:0:-1])
+    extent = np.array(shape[::-1])
     # Views reach a little over the edge, or the rim of the image, with the disc and the shadows, is seldom seen.
     slack = np.abs(extent - size_px / scale) / 2
     centre = (extent - 1) / 2 + np.clip(rng.uniform(-1.4, 1.4, 2), -1, 1) * slack + rng.uniform(-4, 4, 2)
     angle = rng.uniform(-degrees, degrees) + 90 * (rng.rand() < 0.25)
     turn = cv2.getRotationMatrix2D((0, 0), angle, scale)[:, :2] * rng.choice([-1, 1], 2)
-    matrix = np.column_stack([turn, (size_px - 1) / 2 - turn @ centre])
-
-    def warp(plane: np.ndarray, outside: float) -> np.ndarray:
-        return cv2.warpAffine(plane, matrix, (size_px, size_px), borderValue=(outside,))
-
-    target = warp(np.maximum(truth[0], 0), 0)
-    target[warp((truth[0] < 0).astype(np.float32), 1) > 0.01] = IGNORE
-    return np.stack([warp(plane, 0) for plane in image]), target[None]
+    return np.column_stack([turn, (size_px - 1) / 2 - turn @ centre])
 
 
 def random_lighting(image: np.ndarray, rng: np.random.RandomState) -> np.ndarray:

@@ -81,7 +81,7 @@ def wrong_appearance(modality: str, probabilities: Sequence[float] | np.ndarray)
     likeliest = APPEARANCES[int(np.argmax(probabilities))]
     if likeliest in KNOWN_MODALITIES:
         return f"the image in the {modality} column looks like {likeliest}"
-    return f"the {modality} image does not look like a fundus"
+    return f"the {modality} image does not look like a fundus, or shows too little of one"
 
 
 def dark_roi(image: np.ndarray, field: np.ndarray, roi: np.ndarray) -> str | None:

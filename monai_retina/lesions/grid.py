@@ -44,11 +44,20 @@ class Grid:
         return len(range(self.file_shape[1])[self.box[1]]) / self.shape[1]
 
 
-def working_grid(image: np.ndarray, um_per_px: float | None, *, field_px: int, enlarge: bool = True) -> Grid:
-    """The grid on which 30° spans `field_px` pixels. Without a scale, the picture's longer side is taken as 30°."""
+def working_grid(
+    image: np.ndarray, um_per_px: float | None, *, field_px: int, enlarge: bool = True, roi: np.ndarray | None = None
+) -> Grid:
+    """The grid on which 30° spans `field_px` pixels. Without a scale, the picture's longer side is taken as 30°.
+
+    A boolean `roi` narrows the grid to the rectangle around it, so nothing further out reaches a model.
+    """
     box = _picture_box(image)
     rows, width = image[box].shape[:2]
     zoom = field_px / FIELD_UM * (um_per_px or FIELD_UM / max(rows, width))
+    if roi is not None and roi[box].any():
+        left, top, width, rows = cv2.boundingRect(roi[box].astype(np.uint8))
+        left, top = left + box[1].start, top + box[0].start
+        box = slice(top, top + rows), slice(left, left + width)
     zoom = min(zoom, LONGEST_SIDE_PX / max(rows, width), np.inf if enlarge else 1)
     return Grid(image.shape[:2], box, (max(1, round(rows * zoom)), max(1, round(width * zoom))))
 

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from monai_retina.files.images import read_image, read_mask
+from monai_retina.lesions.augment import random_view
 from monai_retina.lesions.features import fill_margins, relative_brightness
 from monai_retina.lesions.simulator import Eye, Visit, simulate_eye
 from monai_retina.lesions.simulator.canvas import FIELD_MM, Point, step
@@ -14,6 +15,7 @@ from monai_retina.lesions.simulator.tissue import macular_pigment
 
 ENTROPY = 20200921  # keeps these eyes apart from those of `simulate lesions`, whatever its seed
 FIELD_PX = 384
+CROP_PX = 224
 IGNORE = -1.0
 KINDS = ("geographic", "mixed", "geographic", "spots", "geographic", "healthy", "geographic", "mixed", "healthy")
 LOOK_CHANCES = {"pale": 0.4, "granular": 0.3, "choroidal": 0.45, "flecked": 0.3, "gleaming": 0.45}
@@ -99,6 +101,20 @@ def real_example(data: Path, number: int) -> Example:
     ir, truth = (cv2.resize(x.astype(np.float32), (side, side), interpolation=cv2.INTER_AREA) for x in (image, mask))
     ir = np.clip(ir * rng.uniform(0.9, 1.3), 0.01, 1)
     return _random_view([ir, 0 * ir], truth, side * np.array([real.fovea, real.disc]), rng, "real")
+
+
+def random_crop(
+    image: np.ndarray, truth: np.ndarray, rng: np.random.RandomState, *, zoom: float, degrees: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """A training crop of an image (C, H, W), and of its truth (1, H, W) with `IGNORE` beyond the edge."""
+    matrix = random_view(image.shape[1:], rng, size_px=CROP_PX, zoom=zoom, degrees=degrees)
+
+    def warp(plane: np.ndarray, outside: float) -> np.ndarray:
+        return cv2.warpAffine(plane, matrix, (CROP_PX, CROP_PX), borderValue=(outside,))
+
+    target = warp(np.maximum(truth[0], 0), 0)
+    target[warp((truth[0] < 0).astype(np.float32), 1) > 0.01] = IGNORE
+    return np.stack([warp(plane, 0) for plane in image]), target[None]
 
 
 def _some(chances: dict[str, float], rng: np.random.Generator) -> list[str]:

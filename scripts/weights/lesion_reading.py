@@ -65,19 +65,18 @@ def prepare(
     channels: Mapping[str, int], images: Mapping[str, np.ndarray], um_per_px: float, roi: np.ndarray | None = None
 ) -> Prepared:
     images = {name: blank_information_bar(remove_offset(image)) for name, image in images.items()}
-    region = np.all([fundus_field(image) for image in images.values()], axis=0)
-    reasons = []
+    field = np.all([fundus_field(image) for image in images.values()], axis=0)
+    region = field if roi is None else field & roi
+    reasons = [doubt.saturation(name, image, region) for name, image in images.items()]
     if roi is not None:
-        reasons += [doubt.dark_roi(image, region, roi) for image in images.values()]
-        region &= roi
-    reasons += [doubt.saturation(name, image, region) for name, image in images.items()]
-    grid = working_grid(next(iter(images.values())), um_per_px, field_px=FIELD_PX)
-    valid = grid.from_file(region) > 0
+        reasons += [doubt.dark_roi(image, field, roi) for image in images.values()]
+    grid = working_grid(next(iter(images.values())), um_per_px, field_px=FIELD_PX, roi=roi)
+    valid, retina = grid.from_file(region) > 0, grid.from_file(field) > 0
     planes = []
     for name, count in channels.items():
         pixels = grid.from_file(erase_graphics(images[name])) if name in images else np.zeros((*grid.shape, count), "f")
         planes += [relative_brightness(plane, valid) for plane in np.atleast_3d(pixels).transpose(2, 0, 1)]
-    return Prepared(fill_margins(np.stack(planes), valid), valid, grid, region, um_per_px, reasons)
+    return Prepared(fill_margins(np.stack(planes), retina), valid, grid, region, um_per_px, reasons)
 
 
 def conclude(output: AtrophyOutput, prepared: Prepared) -> Reading:

@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import torch
 from lesion_corpus import Encoded
-from lesion_examples import Example
+from lesion_examples import Example, random_crop
 from sklearn.linear_model import LogisticRegression
 from torch import nn
 from tqdm import trange
 
-from monai_retina.lesions.augment import random_lighting, random_view
+from monai_retina.lesions.augment import random_lighting
 from monai_retina.lesions.doubt import KNOWN_MODALITIES
 from monai_retina.lesions.features import WELL_LIT
 from monai_retina.networks.encoder import TOKEN_PX
@@ -40,7 +40,7 @@ def train_small(network: nn.Module, groups: Sequence[Sequence[Example]], *, step
         image, truth = example.image.astype(np.float32), example.truth.astype(np.float32)
         if example.source != "real":
             image *= np.float32([[0, 1], [1, 0], [1, 1]])[rng.choice(3, p=[0.52, 0.28, 0.2]), :, None, None]
-        image, truth = random_view(image, truth, rng, size_px=224, zoom=1.4, degrees=20)
+        image, truth = random_crop(image, truth, rng, zoom=1.4, degrees=20)
         planes = [random_lighting(each, rng) if each.any() and rng.rand() < 0.6 else each for each in image[:, None]]
         return np.concatenate(planes), truth
 

@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from lesion_examples import IGNORE, random_crop
 from lesion_reading import WEIGHTS, prepare, read_eye, shipped_network
 from lesion_scores import dice
 from monai.data import DataLoader, Dataset
@@ -25,7 +26,7 @@ from monai.transforms import Compose, Randomizable
 from monai.utils import set_determinism
 
 from monai_retina.files.images import read_image, read_mask
-from monai_retina.lesions.augment import IGNORE, random_lighting, random_view
+from monai_retina.lesions.augment import random_lighting
 from monai_retina.lesions.grid import nominal_um_per_px
 from monai_retina.lesions.simulator import simulate_eye
 from monai_retina.networks.atrophy import AtrophyNet
@@ -45,7 +46,7 @@ class RandCropd(Randomizable):
         self.modalities = modalities
 
     def __call__(self, data: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-        image, label = random_view(data["image"], data["label"], self.R, size_px=224, zoom=2.0, degrees=25)
+        image, label = random_crop(data["image"], data["label"], self.R, zoom=2.0, degrees=25)
         kept = [self.R.randint(self.modalities)] if self.R.rand() < 0.6 else range(self.modalities)
         parts = [
             random_lighting(part, self.R) if index in kept else np.zeros_like(part)

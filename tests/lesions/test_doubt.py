@@ -61,7 +61,7 @@ def test_saturation_is_found_under_white_and_under_lettering():
     [
         ("ir", (0.4, 0.6, 0), None),
         ("ir", (0.01, 0.99, 0), "the image in the ir column looks like af"),
-        ("af", (0, 0.01, 0.99), "the af image does not look like a fundus"),
+        ("af", (0, 0.01, 0.99), "the af image does not look like a fundus, or shows too little of one"),
         ("af", (math.nan,) * 3, None),
         ("color", (0, 0, 1), None),
     ],

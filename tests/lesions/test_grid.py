@@ -55,3 +55,10 @@ def test_a_point_returns_to_the_files_pixels():
     grid = Grid((300, 400), (slice(20, 220), slice(100, 400)), (100, 150))
     assert grid.point_to_file((0, 10)) == (100.5, 40.5)
     assert grid.file_px_per_px == 2
+
+
+def test_a_roi_narrows_the_grid_and_leaves_its_scale():
+    roi = np.zeros((400, 400), bool)
+    roi[100:300, 40:140] = True
+    grid = working_grid(lit(400, 400), None, field_px=200, roi=roi)
+    assert (grid.box, grid.shape) == (np.s_[100:300, 40:140], (100, 50))

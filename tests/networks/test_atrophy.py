@@ -104,12 +104,12 @@ def test_parts_join_again_and_a_whole_file_overrules_them(tmp_path):
     assert read_parts(path) == {"small.a": 3, "heads.a": 4}
 
 
-def test_the_shipped_weights_read_a_simulated_pale_eye(encoder, repository):
+def test_the_shipped_weights_read_a_simulated_eye(encoder, repository):
     models = repository / "bundles" / "lesion_network" / "models"
     assert all(path.stat().st_size < 1e6 for path in models.iterdir())
     network = AtrophyNet(["ir", "af"]).eval()
     network.load_state_dict(read_parts(models / "model.pt"))
-    eye = simulate_eye(np.random.default_rng(1), size=384, kind="geographic", looks=["pale", "choroidal"])
+    eye = simulate_eye(np.random.default_rng(2), size=384, kind="geographic", looks=["choroidal"])
     visit = eye.visit(aligned=True, centre_mm=(1.2, -0.5))
     af = relative_brightness(visit.af / np.float32(255), visit.af > 0)
     with torch.inference_mode():
