@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from monai_retina.lesions.augment import IGNORE, random_view
+from monai_retina.lesions.augment import random_view
 from monai_retina.lesions.grid import Grid, central_disc, working_grid
 
 
@@ -41,14 +41,12 @@ def test_the_central_field_ignores_the_information_bar():
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_a_random_view_moves_image_and_truth_together(seed):
-    truth = np.zeros((1, 60, 80), np.float32)
-    truth[:, 20:35, 30:55], truth[:, :10] = 1, IGNORE
-    image = np.where(truth < 0, np.float32(9), truth)
-    view, target = random_view(image, truth, np.random.RandomState(seed), size_px=96, zoom=1.5, degrees=25)
-    assert target.max() == 1
-    assert target.min() == IGNORE
-    assert view[target >= 0] == pytest.approx(target[target >= 0], abs=0.1)
+def test_a_random_view_keeps_shapes_and_shows_the_images_middle(seed):
+    matrix = random_view((60, 80), np.random.RandomState(seed), size_px=96, zoom=1.5, degrees=25)
+    stretches = np.linalg.svd(matrix[:, :2], compute_uv=False)
+    assert stretches[0] == pytest.approx(stretches[1])
+    assert 1 / 1.5 <= stretches[0] <= 1.5
+    assert matrix @ [40, 30, 1] == pytest.approx([48, 48], abs=48)
 
 
 def test_a_point_returns_to_the_files_pixels():
