@@ -15,6 +15,7 @@ from torch.nn import functional as F
 
 from monai_retina.cones.samples import patch_views
 from monai_retina.errors import SettingError
+from monai_retina.networks.atrophy import AtrophyNet
 from monai_retina.precision import fast_dtype
 
 
@@ -30,7 +31,7 @@ class FastInferer(Inferer):
         self.precision = precision
 
     def __call__(self, inputs: torch.Tensor, network: Callable, *args: Any, **kwargs: Any) -> torch.Tensor:
-        dtype = fast_dtype(inputs.device) if self.precision == "auto" else torch.float32
+        dtype = self._dtype(inputs)
         height, width = inputs.shape[2:]
         if isinstance(network, nn.Module) and not hasattr(network, "stride"):
             step = _size_step(network, inputs.shape[1], inputs.device)
@@ -39,6 +40,9 @@ class FastInferer(Inferer):
             inputs = F.pad(inputs, (0, right, 0, bottom), mode="replicate")
         with torch.autocast("cpu", enabled=dtype == torch.bfloat16):
             return network(inputs.to(dtype), *args, **kwargs)[:, :, :height, :width].float()
+
+    def _dtype(self, inputs: torch.Tensor) -> torch.dtype:
+        return fast_dtype(inputs.device) if self.precision == "auto" else torch.float32
 
 
 @lru_cache(maxsize=4)
@@ -82,9 +86,28 @@ class TiledInferer(FastInferer):
 
 
 class MirrorInferer(FastInferer):
-    """Averages the logits of an image and of its mirror image, so a left eye and a right eye are judged alike."""
+    """Averages the logits of an image and of its mirror image, so a left eye and a right eye are judged alike.
+
+    `AtrophyNet` does that itself, for the part of it that gains.
+    """
+
+    def analyse(self, inputs: torch.Tensor, network: Callable) -> dict[str, Any]:
+        """`pred`; `logits`, a copy that post-processing leaves alone; and all else that `AtrophyNet` makes."""
+        if not isinstance(network, AtrophyNet):
+            logits = self(inputs, network)
+            return {"pred": logits.clone(), "logits": logits}
+        with torch.autocast("cpu", enabled=self._dtype(inputs) == torch.bfloat16):
+            found = network.analyse(inputs)
+        outputs: dict[str, Any] = {"pred": found.logits.clone(), "logits": found.logits}
+        if found.heads is not None:
+            outputs |= {"first_logits": found.small, "second_logits": found.heads}
+        if found.landmarks is not None:
+            outputs |= {"landmarks": found.landmarks, "appearances": found.appearances}
+        return outputs
 
     def __call__(self, inputs: torch.Tensor, network: Callable, *args: Any, **kwargs: Any) -> torch.Tensor:
+        if isinstance(network, AtrophyNet):
+            return super().__call__(inputs, network, *args, **kwargs)
         plain, mirrored = super().__call__(torch.cat([inputs, inputs.flip(-1)]), network, *args, **kwargs).chunk(2)
         return (plain + mirrored.flip(-1)) / 2
 

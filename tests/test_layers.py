@@ -8,7 +8,7 @@ from monai_retina.shipped import PACKAGE
 # Each package imports only from those on earlier lines. A library stands before the first that may use it.
 ORDER = [
     "__init__ errors ratios",
-    "shipped modalities",
+    "shipped modalities encoder_file",
     "files",
     "alignment reports",
     "evaluation",

@@ -14,7 +14,7 @@ FRAMED_SHARE = 0.85
 
 
 @dataclass(frozen=True)
-class Grid:
+class FundusGrid:
     """A resampling of the rows and columns in `box` to `shape`."""
 
     file_shape: tuple[int, int]
@@ -31,14 +31,35 @@ class Grid:
         restored[self.box] = _resize(values, restored[self.box].shape)
         return restored
 
+    def point_to_file(self, point: tuple[float, float]) -> tuple[float, float]:
+        """Take x, y on the grid to the file's pixels."""
+        rows, columns = (range(side)[span] for side, span in zip(self.file_shape, self.box, strict=True))
+        x = columns.start + (point[0] + 0.5) * len(columns) / self.shape[1] - 0.5
+        y = rows.start + (point[1] + 0.5) * len(rows) / self.shape[0] - 0.5
+        return x, y
 
-def working_grid(image: np.ndarray, um_per_px: float | None, *, field_px: int, enlarge: bool = True) -> Grid:
-    """The grid on which 30° spans `field_px` pixels. Without a scale, the picture's longer side is taken as 30°."""
+    @property
+    def file_px_per_px(self) -> float:
+        """How many of the file's pixels one of the grid's spans."""
+        return len(range(self.file_shape[1])[self.box[1]]) / self.shape[1]
+
+
+def working_grid(
+    image: np.ndarray, um_per_px: float | None, *, field_px: int, enlarge: bool = True, roi: np.ndarray | None = None
+) -> FundusGrid:
+    """The grid on which 30° spans `field_px` pixels. Without a scale, the picture's longer side is taken as 30°.
+
+    A boolean `roi` narrows the grid to the rectangle around it, so nothing further out reaches a model.
+    """
     box = _picture_box(image)
     rows, width = image[box].shape[:2]
     zoom = field_px / FIELD_UM * (um_per_px or FIELD_UM / max(rows, width))
+    if roi is not None and roi[box].any():
+        left, top, width, rows = cv2.boundingRect(roi[box].astype(np.uint8))
+        left, top = left + box[1].start, top + box[0].start
+        box = slice(top, top + rows), slice(left, left + width)
     zoom = min(zoom, LONGEST_SIDE_PX / max(rows, width), np.inf if enlarge else 1)
-    return Grid(image.shape[:2], box, (max(1, round(rows * zoom)), max(1, round(width * zoom))))
+    return FundusGrid(image.shape[:2], box, (max(1, round(rows * zoom)), max(1, round(width * zoom))))
 
 
 def nominal_um_per_px(image: np.ndarray) -> float:

@@ -1,6 +1,7 @@
 """Loading weights strictly, starting a fine-tuning from them, and reading what they say of fusion."""
 
 import pickle
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -48,7 +49,7 @@ def load_weights(network: nn.Module, path: str | Path, device: torch.device) -> 
             f"The weights in {path} do not fit the network. Use the settings that they were trained with, "
             f"or train anew. ({detail})"
         ) from error
-    return place(network, device).eval()
+    return place(_beside(network, path), device).eval()
 
 
 def starting_network(
@@ -61,7 +62,14 @@ def starting_network(
     """The network to be trained: as it is or, to `fine_tune` it, with all that fits from a file of weights."""
     if fine_tune and path:
         network.load_state_dict(_inherited(network, path, branch_sources or {}), strict=False)
-    return place(network, device)
+    return place(_beside(network, path), device)
+
+
+def _beside(network: nn.Module, path: str | Path | None) -> nn.Module:
+    """Let a network find the files that it needs beside its weights."""
+    if path and hasattr(network, "look_beside"):
+        network.look_beside(Path(path))  # type: ignore[operator]
+    return network
 
 
 def fresh_layers(network: nn.Module, path: str | Path, branch_sources: Mapping[str, str]) -> list[str]:
@@ -88,7 +96,7 @@ def _inherited(network: nn.Module, path: str | Path, branch_sources: Mapping[str
         if source != name and source not in stored:
             raise InputError(f"branch_sources starts {name} from {source}, but {path} has only {sorted(stored)}.")
         old = weights.get(key.replace(f"{_BRANCH}{name}.", f"{_BRANCH}{source}.", 1))
-        if old is not None and key.startswith("head.") and len(old) * classes == len(value):
+        if old is not None and old.ndim and len(old) * classes == len(value):
             old = torch.cat([old] * classes)
         if old is not None and old.shape == value.shape:
             inherited[key] = old
@@ -105,7 +113,8 @@ def fusion_shares(network: nn.Module) -> dict[str, float]:
 
 
 def _branch(key: str) -> str:
-    return key.split(".")[1] if key.startswith(_BRANCH) else ""
+    found = re.search(rf"(?:^|\.){_BRANCH}([^.]+)\.", key)
+    return found[1] if found else ""
 
 
 def _branches(weights: Mapping[str, torch.Tensor]) -> set[str]:

@@ -1,48 +1,31 @@
 """From an acquisition to the input of the lesion network or the forest."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from monai.config import KeysCollection
 
 from monai_retina.alignment import align_acquisition
-from monai_retina.data.case import Case, Data
+from monai_retina.data.case import Data
 from monai_retina.errors import InputError, SettingError
-from monai_retina.evaluation.task import Prediction, by_class, with_label
+from monai_retina.evaluation.task import by_class, with_label
 from monai_retina.files.acquisition import Acquisition
 from monai_retina.files.fundus import fundus_field
-from monai_retina.lesions.features import PAPER_WINDOWS_PX, equalisations, fill_margins, relative_brightness
-from monai_retina.lesions.grid import Grid, central_disc, working_grid
+from monai_retina.lesions.doubt import dark_roi, saturation
+from monai_retina.lesions.features import (
+    PAPER_WINDOWS_PX,
+    equalisations,
+    erase_graphics,
+    fill_margins,
+    relative_brightness,
+)
+from monai_retina.lesions.grid import FundusGrid, central_disc, working_grid
 from monai_retina.lesions.task import Lesions
+from monai_retina.modalities import MODALITIES
 from monai_retina.transforms.base import ArrayTransformd, LoadTransformd, valid_pixels
-from monai_retina.transforms.register import as_array, resample
+from monai_retina.transforms.lesion_case import LesionCase
 from monai_retina.transforms.samples import channel_counts
-
-
-@dataclass(frozen=True, kw_only=True)
-class LesionCase(Case):
-    region: np.ndarray
-    grid: Grid
-
-    def to_file(self, planes: np.ndarray) -> np.ndarray:
-        """Maps (C, h, w) that lie on `image`, in the file's pixels."""
-        if self.moved is not None:
-            planes = resample(planes, np.linalg.inv(self.moved), self.grid.shape)
-        return np.stack([self.grid.to_file(plane) for plane in planes])
-
-    def prediction(self, data: Data) -> Prediction:
-        """`pred` may also have stayed on `image`, as MONAI's own post-processing leaves it."""
-        masks = as_array(data["pred"])
-        self.check_outputs(len(masks))
-        if masks.dtype != np.uint8 and not np.isin(masks, (0, 1)).all():
-            raise SettingError("The postprocessing leaves a `pred` that is no mask. Put ToFileMaskd in it.")
-        if not data.get("pred_in_file"):
-            masks = self.to_file(masks) > 0.5
-        lesion = masks.any(axis=0) & self.region
-        classes = ((masks.argmax(axis=0) + 1) * lesion).astype(np.uint8) if self.acquisition.row.classes else None
-        return Prediction(lesion, self.region, classes)
 
 
 class LoadFundusd(LoadTransformd):
@@ -59,6 +42,8 @@ class LoadFundusd(LoadTransformd):
         by_scale: Whether a known scale sets the grid. Otherwise every picture is taken to span 30°.
         enlarge: Whether an image coarser than the grid is enlarged to it.
         field_share: Limits the region to the central circle that spans this share of the picture.
+        screen: Whether to read nothing beyond the row's `roi` and, in our own modalities, to erase lettering and scale
+            bars and to doubt a saturated image.
     """
 
     def __init__(
@@ -70,6 +55,7 @@ class LoadFundusd(LoadTransformd):
         by_scale: bool = True,
         enlarge: bool = True,
         field_share: float | None = None,
+        screen: bool = True,
         **reading: Any,
     ) -> None:
         super().__init__(keys, **reading)
@@ -81,13 +67,23 @@ class LoadFundusd(LoadTransformd):
         self.by_scale = by_scale
         self.enlarge = enlarge
         self.field_share = field_share
+        self.screen = screen
 
     def load(self, acquisition: Acquisition, modalities: list[str], *, labelled: bool) -> Data:
         first, scale = acquisition.images[acquisition.first], acquisition.um_per_px if self.by_scale else None
         images, region = self._align(acquisition, modalities)
         if self.field_share is not None:
             region &= central_disc(first, self.field_share)
-        grid = working_grid(first, scale, field_px=self.field_px, enlarge=self.enlarge)
+        roi, doubts = acquisition.roi if self.screen else None, []
+        if roi is not None and not (region & roi).any():
+            raise InputError("The roi holds none of the retina that is analysed. Check that it belongs to this image.")
+        if self.screen:
+            doubts = [
+                reason for name in images if name in MODALITIES for reason in _unfit(name, images[name], region, roi)
+            ]
+        if roi is not None:
+            region &= roi
+        grid = working_grid(first, scale, field_px=self.field_px, enlarge=self.enlarge, roi=roi)
         shown = grid.from_file(region) > 0
         present = np.repeat([name in images for name in self.modalities], self.counts)
         data: Data = {"image": self._stack(images, grid), "valid": present[:, None, None] & shown}
@@ -100,7 +96,8 @@ class LoadFundusd(LoadTransformd):
                 unknown |= ~acquisition.roi
             data["label"] = np.stack([grid.from_file(part.value) for part in parts]).clip(0, 1)
             data["mask"] = (shown & (grid.from_file(unknown) == 0))[None]
-        return data | {"case": LesionCase(acquisition=acquisition, region=region, label=label, grid=grid).wrapped()}
+        case = LesionCase(acquisition=acquisition, region=region, label=label, grid=grid, doubts=doubts)
+        return data | {"case": case.wrapped()}
 
     def _align(self, acquisition: Acquisition, modalities: list[str]) -> tuple[dict[str, np.ndarray], np.ndarray]:
         images, region = {}, np.ones(acquisition.shape, bool)
@@ -109,11 +106,13 @@ class LoadFundusd(LoadTransformd):
             field = fundus_field(image)
             if not field.any() or not np.ptp(image[field]):
                 raise InputError(f"The {name} image is blank. Export it again, or empty its cell.")
+            if self.screen and name in MODALITIES:
+                image = erase_graphics(image)
             images[name] = alignment.warp(image * (field if image.ndim == 2 else field[..., None]))
             region &= alignment.warp(field)
         return images, region
 
-    def _stack(self, images: Mapping[str, np.ndarray], grid: Grid) -> np.ndarray:
+    def _stack(self, images: Mapping[str, np.ndarray], grid: FundusGrid) -> np.ndarray:
         planes = []
         for name, count in zip(self.modalities, self.counts, strict=True):
             pixels = np.atleast_3d(grid.from_file(images[name])) if name in images else np.zeros((*grid.shape, count))
@@ -121,6 +120,14 @@ class LoadFundusd(LoadTransformd):
                 raise InputError(f"The {name} image has {pixels.shape[2]} channels. Give that number in `channels`.")
             planes.append(pixels.transpose(2, 0, 1))
         return np.ascontiguousarray(np.concatenate(planes), np.float32)
+
+
+def _unfit(name: str, image: np.ndarray, field: np.ndarray, roi: np.ndarray | None) -> list[str]:
+    if roi is None:
+        reasons = [saturation(name, image, field)]
+    else:
+        reasons = [saturation(name, image, field & roi), dark_roi(image, field, roi)]
+    return [reason for reason in reasons if reason]
 
 
 class RelativeBrightnessd(ArrayTransformd):

@@ -10,6 +10,7 @@ from monai.transforms import Compose, MapTransform, RandomizableTrait, Randomiza
 
 from monai_retina.data.case import Data
 from monai_retina.transforms.base import ArrayTransformd
+from monai_retina.transforms.recurring import RandRecurringd
 from monai_retina.transforms.register import as_array, in_register
 
 
@@ -68,11 +69,13 @@ class ToSampled(MapTransform):
         return {key: as_array(data[key]) for key in self.key_iterator(data)}
 
 
-def with_augmentation(preprocessing: Callable, augmentation: Callable) -> Compose:
+def with_augmentation(preprocessing: Callable, augmentation: Callable, recurring_share: float = 0.0) -> Compose:
     """The transform that makes training samples, as one flat list, whose fixed start a `CacheDataset` keeps.
 
     `augmentation` follows `preprocessing`, unless it holds one of its steps. Then that step, and all that come after
     it in `preprocessing`, run in that place. Either way, training sees every step that prediction does.
+
+    `recurring_share` of the samples are fixed views, as `RandRecurringd` makes them.
     """
     fixed, random = (list(Compose([each]).flatten().transforms) for each in (preprocessing, augmentation))
     shared = next((step for step in random if step in fixed), None)
@@ -83,7 +86,10 @@ def with_augmentation(preprocessing: Callable, augmentation: Callable) -> Compos
     foreign = next((at for at in range(cached, len(steps)) if not isinstance(steps[at], ArrayTransformd)), None)
     if foreign is not None:
         steps.insert(foreign, _copy_arrays)
-    return Compose([*steps, ToSampled()])
+    if not recurring_share:
+        return Compose([*steps, ToSampled()])
+    views = RandRecurringd(Compose(steps[cached:]), recurring_share)
+    return Compose([*steps[:cached], views, ToSampled(("image", "label", "mask", "recurring"))])
 
 
 def _copy_arrays(data: Data) -> Data:

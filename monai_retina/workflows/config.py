@@ -87,7 +87,8 @@ class Config:
 
     def settings(self) -> dict[str, Any]:
         """The plain values that shape the result, for reports and MLflow."""
-        return {key: value for key, value in self.raw.items() if key not in RUN_KEYS and _is_plain(key, value)}
+        plain = {key: value for key, value in self.raw.items() if key not in RUN_KEYS and _is_plain(key, value)}
+        return plain | ({"steps_per_epoch": self["steps_per_epoch"]} if self.raw.get("steps_per_epoch") else {})
 
     def report_settings(self) -> dict[str, Any]:
         """The same, after the name and version of the bundle."""

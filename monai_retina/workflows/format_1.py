@@ -84,6 +84,8 @@ def from_format_1(files: dict[str, Json]) -> dict[str, Json]:
     for name, old in files.items():
         shipped = json.loads((BUNDLES / kind / "configs" / f"{name}.json").read_text(encoding="utf-8"))
         loader = _loader_arguments(old) | {"modality_facts": "@modality_facts"}
+        if kind != "cone_detection":
+            loader["screen"] = False
         if kind != "lesion_forest":
             loader["classes"] = "@classes"
         new = {key: value for key, value in shipped.items() if key in _NEW_KEYS}

@@ -66,7 +66,8 @@ def swap_in(stage: Path, out: Path, names: Sequence[str]) -> None:
         if (out / name).exists():
             (out / name).replace(stage / f"old_{name}")
     for name in names:
-        (stage / name).replace(out / name)
+        if (stage / name).exists():
+            (stage / name).replace(out / name)
 
 
 def kept_configs(config: Config) -> dict[str, dict[str, Any]]:

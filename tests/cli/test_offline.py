@@ -20,6 +20,7 @@ from monai_retina.cli import main
 brief = "--set epochs=1 --set steps_per_epoch=2"
 cones, visits = "demo/images/cones/manifest.csv", "demo/images/growth/manifest.csv"
 for line in [
+    "download",
     "demo",
     "manifest demo/images/cones --out a",
     f"check {cones}",
@@ -41,12 +42,25 @@ def as_a_user():
     return {name: value for name, value in os.environ.items() if not name.startswith(hidden)}
 
 
-def test_no_command_connects(python, tmp_path):
+def test_no_command_connects_once_the_encoder_is_there(encoder, python, tmp_path):
     result = python("-c", WATCHED + EVERY_COMMAND, cwd=tmp_path, env=as_a_user())
     assert result.returncode == 0, result.stderr
     assert (tmp_path / "mlflow.db").is_file()
     assert "Lesion growth" in (tmp_path / "demo/report.html").read_text(encoding="utf-8")
     assert not (tmp_path / "attempts.txt").exists(), (tmp_path / "attempts.txt").read_text()
+
+
+def test_without_the_encoder_the_demo_shows_its_figures_and_says_so(python, read_csv, tmp_path):
+    offline = as_a_user() | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "empty")}
+    script = "from monai_retina.cli import main; assert main(['download']) == 2; sys.exit(main(['demo']))"
+    result = python("-c", WATCHED + script, cwd=tmp_path, env=offline)
+    assert result.returncode == 0, result.stderr
+    assert "monai-retina download" in result.stderr
+    assert all(
+        row["status"] == "doubtful" and row["area_mm2"] for row in read_csv(tmp_path / "demo/lesions/summary.csv")
+    )
+    assert "shows their figures anyway" in (tmp_path / "demo/report.html").read_text(encoding="utf-8")
+    assert not (tmp_path / "attempts.txt").exists()
 
 
 def test_training_through_monai_does_not_connect(python, repository, cone_manifest, tmp_path):

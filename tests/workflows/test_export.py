@@ -8,6 +8,7 @@ import monai.bundle
 import pytest
 import torch
 
+from monai_retina.errors import InputError
 from monai_retina.shipped import PACKAGE
 
 
@@ -67,7 +68,7 @@ def test_an_exports_page_names_only_what_the_export_holds(cli, tmp_path, name):
 def test_a_local_path_in_a_config_stops_an_export(cli, trained, tmp_path):
     bundle = shutil.copytree(trained, tmp_path / "mine")
     path = bundle / "configs/train.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"log_dir": "/home/ann/study/logs"}))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"method": "/home/ann/study/logs"}))
     assert "/home/ann/study/logs" in cli("export", bundle, "--out", tmp_path / "zoo").err
     assert not (tmp_path / "zoo.zip").exists()
 
@@ -87,8 +88,12 @@ def test_networks_pass_monais_own_checks(cli, tmp_path, name):
     assert cli("export", name, "--out", root).status == 0
     files = {"config_file": str(root / "configs/inference.json"), "meta_file": str(root / "configs/metadata.json")}
     monai.bundle.verify_net_in_out(net_id="network_def", any=50, bundle_root=str(root), **files)
-    monai.bundle.ckpt_export(bundle_root=str(root), **files)
     network, stored = monai.bundle.load(name, bundle_dir=tmp_path), torch.load(root / "models/model.pt")
     torch.testing.assert_close(network.state_dict(), stored, check_dtype=False, check_stride=False)
+    if name == "lesion_network":
+        with pytest.raises(InputError, match="no TorchScript form"):
+            monai.bundle.ckpt_export(bundle_root=str(root), **files)
+        return
+    monai.bundle.ckpt_export(bundle_root=str(root), **files)
     image = torch.randn(1, 2, 45, 70)
     torch.testing.assert_close(torch.jit.load(root / "models/model.ts")(image), network(image))
