@@ -10,6 +10,7 @@ their tokens remembered. `color` is a four-fold study, by eye, of color_ga/ in D
 import argparse
 import csv
 import time
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -80,15 +81,19 @@ def train(network: AtrophyNet, eyes: Sequence[Labelled], steps: int, *, fine_tun
     network.eval()
 
 
-def score(network: AtrophyNet, eyes: Sequence[Labelled]) -> list[tuple[float, bool]]:
-    """Each eye's Dice, and whether it is doubtful."""
+def score(network: AtrophyNet, eyes: Sequence[Labelled]) -> list[tuple[float, list[str]]]:
+    """Each eye's Dice, and its reasons for doubt."""
     readings = [read_eye(network, images, um_per_px) for images, um_per_px, _ in eyes]
-    return [(dice(each.mask, eye[2]), bool(each.reasons)) for each, eye in zip(readings, eyes, strict=True)]
+    return [(dice(each.mask, eye[2]), each.reasons) for each, eye in zip(readings, eyes, strict=True)]
 
 
-def describe(scores: Sequence[tuple[float, bool]]) -> str:
-    dices, doubtful = np.array(scores).T
-    return f"mean Dice {dices.mean():.3f}, worst {dices.min():.2f}, {doubtful.sum():.0f} of {len(dices)} doubtful"
+def describe(scores: Sequence[tuple[float, list[str]]]) -> str:
+    dices, reasons = zip(*scores, strict=True)
+    counts = dict(Counter(reason for each in reasons for reason in each))
+    return (
+        f"mean Dice {np.mean(dices):.3f}, worst {min(dices):.2f}, "
+        f"{sum(map(bool, reasons))} of {len(dices)} doubtful {counts}"
+    )
 
 
 def simulated(steps: int) -> None:
