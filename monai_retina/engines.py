@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 from monai.data import decollate_batch
-from monai.engines import IterationEvents, SupervisedEvaluator
+from monai.engines import IterationEvents, SupervisedEvaluator, default_prepare_batch
 from torch import nn
 
 from monai_retina.data.case import Data, case_of
@@ -18,12 +18,33 @@ from monai_retina.transforms.samples import network_input
 
 
 def infer(data: Data, network: nn.Module, inferer: Callable, device: torch.device | str) -> Data:
-    """Add `pred`, the network's output for a preprocessed `image`, as a tensor on the processor."""
+    """Add `pred`, the network's output for a preprocessed `image`, as a tensor on the processor.
+
+    An inferer that has `analyse` gives further outputs by key, and a network that has `doubts` says what it lacks.
+    """
     data = in_register(data)
+    inputs = torch.from_numpy(network_input(data))[None].to(device)
     with torch.inference_mode():
-        pred = inferer(torch.from_numpy(network_input(data))[None].to(device), network)
+        outputs = (
+            inferer.analyse(inputs, network) if hasattr(inferer, "analyse") else {"pred": inferer(inputs, network)}
+        )
+    data |= {key: _only_sample(value) for key, value in outputs.items()}
+    if hasattr(network, "doubts"):
+        data["doubts"] = network.doubts()  # type: ignore[operator]
+    return data
+
+
+def _only_sample(batch: Any) -> Any:
+    if isinstance(batch, dict):
+        return {key: _only_sample(value) for key, value in batch.items()}
     # Through NumPy it becomes an ordinary tensor, which transforms may change in place.
-    return data | {"pred": torch.from_numpy(as_array(pred)[0])}
+    return torch.from_numpy(as_array(batch)[0])
+
+
+def prepare_batch(batch: Data, device: Any = None, non_blocking: bool = False, **options: Any) -> tuple:
+    """MONAI's own, which also tells the network which samples are `recurring` if the batch says so."""
+    image, label = default_prepare_batch(batch, device, non_blocking, **options)
+    return image, label, (), {"recurring": batch["recurring"]} if "recurring" in batch else {}
 
 
 class RowEvaluator(SupervisedEvaluator):

@@ -10,7 +10,7 @@ from monai_retina.files.classes import parse_classes
 from monai_retina.workflows.bundle_files import read_configs
 from monai_retina.workflows.config import TRACKING_KEYS, Config, referred_keys, verbatim
 
-_PATHS = ("manifest", "dataset_dir", "output_dir")
+_PATHS = ("manifest", "dataset_dir", "output_dir", "encoder")
 _AT_LEAST = {
     "epochs": 1,
     "steps_per_epoch": 1,
@@ -57,19 +57,19 @@ def _checked(key: str, value: Any, default: Any) -> Any:
         if str(value).lower() not in ("true", "false"):
             raise InputError(f"`{key}` must be true or false, not {value!r}.")
         return str(value).lower() == "true"
-    if isinstance(default, int | float) and value is not None:
-        if isinstance(value, bool) or not isinstance(value, int | float):
-            raise InputError(f"`{key}` must be a number, such as {default}, not {value!r}.")
-        if key in _AT_LEAST and not (isinstance(value, int) and value >= _AT_LEAST[key]):
-            raise InputError(f"`{key}` must be a whole number of at least {_AT_LEAST[key]}, not {value!r}.")
-    if isinstance(default, str) and isinstance(value, int | float):
+    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    if isinstance(default, int | float) and value is not None and not is_number:
+        raise InputError(f"`{key}` must be a number, such as {default}, not {value!r}.")
+    if key in _AT_LEAST and value is not None and not (isinstance(value, int) and value >= _AT_LEAST[key]):
+        raise InputError(f"`{key}` must be a whole number of at least {_AT_LEAST[key]}, not {value!r}.")
+    if isinstance(default, str) and not default.startswith("$") and is_number:
         return str(value)
     return list(value) if isinstance(value, tuple) and isinstance(default, list) and key != "rows" else value
 
 
 def _path(key: str, value: Any) -> str | None:
     if isinstance(value, str):
-        value = Path(value.replace("::", "#"))  # MONAI rewrites every # in a string.
+        value = Path(value.replace("::", "#")).expanduser() if value else None  # MONAI rewrites every # in a string.
     if isinstance(value, Path) or value is None:
         return verbatim(value.absolute()) if value else None
     raise InputError(f"--{key} was read as {value!r}, which is not a path. Write ./ before the name.")

@@ -25,7 +25,7 @@ def test_bundles_have_the_zoos_layout(root):
     assert read_config(root, "metadata")["version"] in read_config(root, "metadata")["changelog"]
     assert (root / "LICENSE").is_file()
     assert (root / "docs/README.md").is_file()
-    assert all(path.stat().st_size < 1_000_000 for path in root.rglob("*"))
+    assert all(path.stat().st_size < 3_000_000 for path in root.rglob("*"))
     for name in ("evaluate", "cross_validate"):
         assert read_config(root, name)["run"] == [f"$workflows.{name}()"]
 

@@ -14,6 +14,8 @@ def job(request, tmp_path_factory):
     """A bundle, and two labelled rows of an odd size with one modality."""
     folder = tmp_path_factory.mktemp(request.param)
     cones = request.param == "cone_detection"
+    if not cones:
+        request.getfixturevalue("encoder")
     options = (
         ["cones", "--images", "1", "--size", "101"] if cones else ["lesions", "--size", "301", "--kind", "geographic"]
     )

@@ -117,11 +117,12 @@ def test_the_trainer_fine_tunes_by_itself(job, tmp_path):
     flow = workflow(job, "train", dataset_dir=str(job.folder), fine_tune=True, steps_per_epoch=2, batch_size=2)
     flow.max_epochs = 1
     flow.initialize()
-    shipped = torch.load(job.root / "models/model.pt")["head.weight"].float()
-    assert torch.equal(flow.trainer.network.head.weight, shipped)
+    name, head = next((name, value) for name, value in flow.trainer.network.named_parameters() if "head.weight" in name)
+    shipped = torch.load(job.root / "models/model.pt")[name].float()
+    assert torch.equal(head, shipped)
     flow.trainer.run()
     assert flow.trainer.state.iteration == 2
-    assert not torch.equal(flow.trainer.network.head.weight, shipped)
+    assert not torch.equal(head, shipped)
 
 
 def test_tracking_logs_one_finished_run_for_training_and_for_inference(job, tmp_path, monkeypatch):

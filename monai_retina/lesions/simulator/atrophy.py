@@ -6,14 +6,14 @@ A lesion whose border has advanced by g mm is `map < g`, so one map holds a whol
 import numpy as np
 
 from monai_retina.lesions.simulator.anatomy import Anatomy
-from monai_retina.lesions.simulator.canvas import Canvas, Point
+from monai_retina.lesions.simulator.canvas import EyeCanvas, Point
 
 KINDS = ("mixed", "spots", "geographic", "healthy")
 FAR_MM = 1.0
 SPOT_RADIUS_MM = (0.05, 0.15)
 
 
-def draw_atrophy(canvas: Canvas, anatomy: Anatomy, kind: str) -> np.ndarray:
+def draw_atrophy(canvas: EyeCanvas, anatomy: Anatomy, kind: str) -> np.ndarray:
     """`spots` are 100 to 300 µm across, `geographic` has large patches, mostly confluent, and `mixed` has both."""
     border = canvas.full(FAR_MM)
     if kind == "healthy":
@@ -26,7 +26,17 @@ def draw_atrophy(canvas: Canvas, anatomy: Anatomy, kind: str) -> np.ndarray:
     return np.maximum(border, -2 * anatomy.peripapillary_mm.clip(max=FAR_MM) + 0.1)
 
 
-def _add_disc(canvas: Canvas, border: np.ndarray, centre: Point, radius_mm: float, *, oval: float = 1.0) -> None:
+def scatter_scars(canvas: EyeCanvas, anatomy: Anatomy, border: np.ndarray) -> np.ndarray:
+    """Return `border` with round scars anywhere on the canvas, and not only in the macula."""
+    scars = canvas.full(FAR_MM)
+    for _ in range(round(canvas.width_mm**2 * canvas.between(0.01, 0.08))):
+        centre = canvas.point_within(canvas.width_mm / 2)
+        _add_disc(canvas, scars, centre, canvas.log_between(0.1, 0.8), oval=canvas.between(1, 1.6))
+    scars = np.maximum(scars + 0.03 * canvas.clouds(0.5), 0.4 - anatomy.peripapillary_mm)
+    return np.minimum(border, scars)
+
+
+def _add_disc(canvas: EyeCanvas, border: np.ndarray, centre: Point, radius_mm: float, *, oval: float = 1.0) -> None:
     """Join a disc to `border`, in place. `oval` is the ratio of its axes, which leaves its area as it is."""
     x, y = canvas.axis_mm - centre[0], canvas.axis_mm - centre[1]
     columns, rows = (slice(*np.searchsorted(axis, [-radius_mm - FAR_MM, radius_mm + FAR_MM])) for axis in (x, y))
@@ -35,7 +45,7 @@ def _add_disc(canvas: Canvas, border: np.ndarray, centre: Point, radius_mm: floa
     np.minimum(border[rows, columns], distance, out=border[rows, columns])
 
 
-def _confluent(canvas: Canvas) -> np.ndarray:
+def _confluent(canvas: EyeCanvas) -> np.ndarray:
     """Lobes that have run together, with satellites."""
     border, extent, middle = canvas.full(FAR_MM), canvas.between(0.6, 3.3), canvas.point_within(0.7)
     lobe = canvas.between(0.25, 0.85)
@@ -47,7 +57,7 @@ def _confluent(canvas: Canvas) -> np.ndarray:
     return border
 
 
-def _multifocal(canvas: Canvas) -> np.ndarray:
+def _multifocal(canvas: EyeCanvas) -> np.ndarray:
     border, extent, middle = canvas.full(FAR_MM), canvas.between(1.3, 2.9), canvas.point_within(0.6)
     for _ in range(round(canvas.log_between(4, 70))):
         centre = canvas.point_within(extent, middle)
@@ -55,12 +65,12 @@ def _multifocal(canvas: Canvas) -> np.ndarray:
     return border
 
 
-def _roughen(canvas: Canvas, border: np.ndarray) -> np.ndarray:
+def _roughen(canvas: EyeCanvas, border: np.ndarray) -> np.ndarray:
     roughness = canvas.between(0.02, 0.11) * canvas.clouds(0.6) + canvas.between(0.003, 0.04) * canvas.clouds(0.17)
     return border + roughness
 
 
-def _spare_islands(canvas: Canvas, border: np.ndarray) -> np.ndarray:
+def _spare_islands(canvas: EyeCanvas, border: np.ndarray) -> np.ndarray:
     """Leave healthy tissue inside the atrophy: at the fovea, in islands and in strands between lobes."""
     spared = canvas.full(FAR_MM)
     if canvas.chance(0.3):
@@ -73,7 +83,7 @@ def _spare_islands(canvas: Canvas, border: np.ndarray) -> np.ndarray:
     return np.maximum(border, -spared - 0.03 * canvas.clouds(0.3))
 
 
-def _add_spots(canvas: Canvas, border: np.ndarray, count: int, anatomy: Anatomy) -> None:
+def _add_spots(canvas: EyeCanvas, border: np.ndarray, count: int, anatomy: Anatomy) -> None:
     """Add separate spots, and a quarter as many that appear only once borders have advanced."""
     radii = [canvas.between(*SPOT_RADIUS_MM) for _ in range(count)]
     radii += [-canvas.between(0.02, 0.08) for _ in range(count // 4)]

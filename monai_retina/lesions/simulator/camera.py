@@ -3,10 +3,10 @@
 import cv2
 import numpy as np
 
-from monai_retina.lesions.simulator.canvas import FIELD_MM, Canvas, bell, step
+from monai_retina.lesions.simulator.canvas import FIELD_MM, EyeCanvas, bell, step
 
 
-def draw_pose(canvas: Canvas, *, shift_mm: float, degrees: float, zoom: float = 0.0) -> np.ndarray:
+def draw_pose(canvas: EyeCanvas, *, shift_mm: float, degrees: float, zoom: float = 0.0) -> np.ndarray:
     """A random 3×3 similarity in millimetres, of at most the given shift, rotation and relative change of scale."""
     pose = np.eye(3)
     pose[:2] = cv2.getRotationMatrix2D((0, 0), canvas.between(-degrees, degrees), 1 + canvas.between(-zoom, zoom))
@@ -14,7 +14,7 @@ def draw_pose(canvas: Canvas, *, shift_mm: float, degrees: float, zoom: float = 
     return pose
 
 
-def canvas_to_image(canvas: Canvas, pose: np.ndarray, size: int) -> np.ndarray:
+def canvas_to_image(canvas: EyeCanvas, pose: np.ndarray, size: int) -> np.ndarray:
     """The 3×3 matrix that takes canvas pixels (x, y, 1) to those of an image with this pose."""
 
     def to_mm(side: int) -> np.ndarray:
@@ -34,7 +34,7 @@ def photograph(scene: np.ndarray, rng: np.random.Generator, *, glare: bool) -> n
     Args:
         glare: Whether the lens may add a bright reflection, as it does in infrared but not in autofluorescence.
     """
-    frame = Canvas(rng, FIELD_MM / len(scene), FIELD_MM)
+    frame = EyeCanvas(rng, FIELD_MM / len(scene), FIELD_MM)
     light = frame.blur(scene, frame.log_between(0.005, 0.026)) * _illumination(frame)
     if glare:
         light += _glare(frame)
@@ -45,7 +45,7 @@ def photograph(scene: np.ndarray, rng: np.random.Generator, *, glare: bool) -> n
     return (image * _aperture(frame)).round().astype(np.uint8)
 
 
-def _illumination(frame: Canvas) -> np.ndarray:
+def _illumination(frame: EyeCanvas) -> np.ndarray:
     """Uneven light, dark corners, the pupil's shadow from one side, and floaters."""
     light = np.exp(frame.between(0, 0.08) * frame.ramp_mm() + frame.between(0.02, 0.15) * frame.noise(3.5))
     radius = frame.distance_mm(frame.point_within(1.0))
@@ -59,7 +59,7 @@ def _illumination(frame: Canvas) -> np.ndarray:
     return light
 
 
-def _glare(frame: Canvas) -> np.ndarray:
+def _glare(frame: EyeCanvas) -> np.ndarray:
     """Reflections from the lens near the middle of the picture: a soft glow, and a faint disc with an edge."""
     glow, ghost = (frame.distance_mm(frame.point_within(1.8)) + 0.03 * frame.noise(0.3) for _ in range(2))
     glow = frame.between(0.1, 0.9) * bell(glow, frame.log_between(0.15, 1.2))
@@ -67,7 +67,7 @@ def _glare(frame: Canvas) -> np.ndarray:
     return glow * frame.chance(0.4) + ghost * frame.chance(0.25)
 
 
-def _aperture(frame: Canvas) -> np.ndarray:
+def _aperture(frame: EyeCanvas) -> np.ndarray:
     """False in the black margins that frame averaging or a round field stop leaves."""
     inside = np.ones((frame.side, frame.side), bool)
     if frame.chance(0.3):

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from monai_retina.lesions.simulator.anatomy import Anatomy
-from monai_retina.lesions.simulator.canvas import Canvas, bell, step
+from monai_retina.lesions.simulator.canvas import EyeCanvas, bell, step
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Tissue:
     remnants: np.ndarray
     fading: np.ndarray
 
-    def render(self, canvas: Canvas, border_mm: np.ndarray) -> np.ndarray:
+    def render(self, canvas: EyeCanvas, border_mm: np.ndarray) -> np.ndarray:
         lost = canvas.blur(np.clip(0.5 - border_mm / canvas.mm_per_px, 0, 1), self.edge_mm)
         window = (2 * round(0.25 / canvas.mm_per_px) + 1,) * 2
         large = step(cv2.blur(lost, window) - 0.3, 0.08)
@@ -42,7 +42,7 @@ class Tissue:
         return _mix(healthy, self.bare, lost) * self.front
 
 
-def autofluorescence(canvas: Canvas, anatomy: Anatomy, *, palest: float) -> Tissue:
+def autofluorescence(canvas: EyeCanvas, anatomy: Anatomy, *, palest: float) -> Tissue:
     """Blue autofluorescence: atrophy is dark, from black to `palest`, as are vessels, disc and a normal fovea."""
     healthy = np.exp(_grain(canvas) + _mottling(canvas) + canvas.between(-0.1, 0.05) * anatomy.choroid)
     level = canvas.between(0.04, palest)
@@ -61,7 +61,7 @@ def autofluorescence(canvas: Canvas, anatomy: Anatomy, *, palest: float) -> Tiss
     return Tissue(healthy, bare, front, rim, *widths_mm, _remnants(canvas), _fading(canvas))
 
 
-def infrared(canvas: Canvas, anatomy: Anatomy) -> Tissue:
+def infrared(canvas: EyeCanvas, anatomy: Anatomy) -> Tissue:
     """Near-infrared reflectance: atrophy is bright, unevenly so, and so are drusen and reflections."""
     choroid = canvas.between(-0.35, 0.15) * canvas.between(0, 1) * anatomy.choroid
     healthy = np.exp(0.7 * _grain(canvas) + 0.35 * _mottling(canvas) + choroid + _drusen(canvas))
@@ -84,7 +84,7 @@ def infrared(canvas: Canvas, anatomy: Anatomy) -> Tissue:
     return Tissue(healthy, bare, front, rim, *widths_mm, _remnants(canvas), _fading(canvas))
 
 
-def macular_pigment(canvas: Canvas) -> np.ndarray:
+def macular_pigment(canvas: EyeCanvas) -> np.ndarray:
     """The transmission of blue light around the fovea: a dark core in a wide, shallow bowl."""
     distance = canvas.distance_mm(stretch=canvas.between(0.8, 1.1)) * np.exp(0.06 * canvas.clouds(0.5))
     core = np.exp(-((distance / canvas.between(0.2, 0.65)).clip(max=3) ** canvas.between(1.4, 3)))
@@ -96,22 +96,22 @@ def _mix(outside: np.ndarray | float, inside: np.ndarray | float, share: np.ndar
     return outside + (inside - outside) * share
 
 
-def _remnants(canvas: Canvas) -> np.ndarray:
+def _remnants(canvas: EyeCanvas) -> np.ndarray:
     patches = step(canvas.clouds(canvas.between(0.5, 1.6)) - canvas.between(0, 1.5), canvas.between(0.3, 1))
     granules = 1 + canvas.between(0.2, 0.7) * canvas.clouds(canvas.between(0.1, 0.25))
     return np.clip(canvas.between(0, 0.36) * patches * granules, 0, 0.55)
 
 
-def _fading(canvas: Canvas) -> np.ndarray:
+def _fading(canvas: EyeCanvas) -> np.ndarray:
     return step(canvas.noise(0.9) - canvas.between(-1, 2), 1)
 
 
-def _grain(canvas: Canvas) -> np.ndarray:
+def _grain(canvas: EyeCanvas) -> np.ndarray:
     fine = canvas.between(0.01, 0.06) * canvas.clouds(canvas.between(0.1, 0.2))
     return fine + canvas.between(0.01, 0.07) * canvas.clouds(1.2)
 
 
-def _mottling(canvas: Canvas) -> np.ndarray:
+def _mottling(canvas: EyeCanvas) -> np.ndarray:
     """Log brightness of disturbed but living epithelium: speckle, bright flecks and faint dark patches."""
     zone = bell(canvas.distance_mm(canvas.point_within(1.2)), canvas.between(1.3, 3.5)) * np.exp(0.3 * canvas.noise(1))
     speckle = canvas.between(0.03, 0.24) * canvas.clouds(canvas.log_between(0.08, 0.24))
@@ -121,7 +121,7 @@ def _mottling(canvas: Canvas) -> np.ndarray:
     return strength * np.maximum(zone * (speckle + flecks - patches), -0.45)
 
 
-def _sheen(canvas: Canvas, anatomy: Anatomy) -> np.ndarray:
+def _sheen(canvas: EyeCanvas, anatomy: Anatomy) -> np.ndarray:
     """The gleam of a young retina's surface: beside the vessels, in a ring round the fovea, and at its very centre."""
     beside = canvas.blur(anatomy.vessels, 0.1) * step(canvas.clouds(0.6) - 0.5, 0.5)
     ring = bell(canvas.distance_mm() - canvas.between(0.5, 1.1), 0.1) * step(canvas.clouds(0.7), 0.8)
@@ -130,7 +130,7 @@ def _sheen(canvas: Canvas, anatomy: Anatomy) -> np.ndarray:
     return gleam * canvas.chance(0.35)
 
 
-def _drusen(canvas: Canvas) -> np.ndarray:
+def _drusen(canvas: EyeCanvas) -> np.ndarray:
     deposits = step(canvas.clouds(canvas.between(0.15, 0.4)) - canvas.between(1.4, 2.4), 0.5)
     brightness = canvas.between(0.05, 0.4) if canvas.chance(0.45) else 0.0
     return brightness * deposits * bell(canvas.distance_mm(), canvas.between(1.5, 4))
