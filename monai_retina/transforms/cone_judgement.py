@@ -33,6 +33,7 @@ from monai_retina.transforms.base import ArrayTransformd
 from monai_retina.transforms.cone_postprocessing import any_class
 from monai_retina.transforms.register import as_array
 
+_EDGE_PX = 5  # A cone that the edge cuts is marginal in any image.
 _PAIR_WINDOW_PX = 320
 _FEWEST_SHARED_CELLS = 64
 
@@ -55,7 +56,7 @@ class JudgeMosaicd(ArrayTransformd):
         *,
         network: nn.Module,
         min_gradable_percent: float = 50.0,
-        max_marginal_percent: float = 40.0,
+        max_marginal_percent: float = 25.0,
     ) -> None:
         super().__init__(keys)
         limits = {"min_gradable_percent": min_gradable_percent, "max_marginal_percent": max_marginal_percent}
@@ -87,6 +88,7 @@ class JudgeMosaicd(ArrayTransformd):
         in_file = case.mask_to_file(gradable) & region
 
         counted = inside(case.points_to_file(candidates[:, :2]), in_file)
+        counted &= ((candidates[:, :2] >= _EDGE_PX) & (candidates[:, :2] < np.flip(heat.shape) - _EDGE_PX)).all(axis=1)
         percent = 100 * ratio(np.count_nonzero(in_file), np.count_nonzero(region))
         doubts = [kind_doubt(name, verdicts[name], imaged[name]) for name in channels]
         if len(channels) > 1 and not any(doubts) and self._two_places(image, channels, seen):

@@ -54,11 +54,10 @@ STAGES = {
     "mosaics": Stage("cone_detection.json", 0, SIMULATED, REMIXED),
     "disease": Stage("cone_disease.json", 1, DISEASE_SIMULATED, DISEASE_REMIXED),
 }
-PEAK_THRESHOLD = 0.325
-"""Training's own search gives 0.4, pushed up by the cone-free tuning images, where one detection scores 0.
-
-The real tuning subjects do best at 0.2 to 0.3, and below 0.3 noise begins to hold cones.
-"""
+PEAK_THRESHOLD = 0.225
+"""Chosen on moorfields/, where Dice is level from 0.2 to 0.25, and on the Duke tuning subjects."""
+SECOND_STAGE_SHARE = 0.7
+"""The shipped weights lie this far from the first stage's to the second's, which does better on moorfields/."""
 
 
 def lessons(stage: Stage, duke_manifest: Path) -> Iterator[tuple[str, str, SimulatedPair]]:
@@ -92,11 +91,13 @@ def train_stage(stage: Stage, start: str | Path, data: Path, work: Path) -> Path
     return trained
 
 
-def ship(trained: Path, judge: MosaicJudge, bundle: Path) -> None:
-    """Store the weights as float16, with the hashes of the images learned from and the threshold."""
-    weights = torch.load(trained / WEIGHTS_FILE, weights_only=True) | judge.state_dict(prefix="judge.")
+def ship(first: Path, second: Path, judge: MosaicJudge, bundle: Path) -> None:
+    """Store the blended weights as float16, with the hashes of the images learned from and the threshold."""
+    before, after = (torch.load(stage / WEIGHTS_FILE, weights_only=True) for stage in (first, second))
+    weights = {name: torch.lerp(before[name].float(), value, SECOND_STAGE_SHARE) for name, value in after.items()}
+    weights |= judge.state_dict(prefix="judge.")
     torch.save({name: value.half().contiguous() for name, value in weights.items()}, bundle / WEIGHTS_FILE)
-    shutil.copyfile(trained / SEEN_FILE, bundle / SEEN_FILE)
+    shutil.copyfile(second / SEEN_FILE, bundle / SEEN_FILE)
     config = bundle / "configs" / "inference.json"
     text = re.sub(r'(?<="peak_threshold": )[\d.]+', str(PEAK_THRESHOLD), config.read_text(encoding="utf-8"))
     config.write_text(text, encoding="utf-8")
@@ -111,7 +112,7 @@ def main() -> None:
     data, work = arguments.data, arguments.work.absolute()
     first = arguments.first_stage or train_stage(STAGES["mosaics"], "cone_detection", data, work / "mosaics")
     second = train_stage(STAGES["disease"], first, data, work / "disease")
-    ship(second, train_judge(all_views(data)), find_bundle("cone_detection"))
+    ship(first, second, train_judge(all_views(data)), find_bundle("cone_detection"))
 
 
 if __name__ == "__main__":
