@@ -14,40 +14,79 @@ KINDS = (*MODALITIES, "fundus")
 CANDIDATE_SCORE, SURE_SCORE = 0.12, 0.5
 """A peak between the two is marginal."""
 FEWEST_MARGINAL = 6
-_CLEAR_MEAN_SCORE = 0.5
-_WINDOW_CELLS = 2.5
+_FEWEST_CELLS = 100
+_FEW_PEAKS = 0.02  # in a cell
+_MOSAIC_SCORES, _MOSAIC_LOG_ODDS = (0.6, 0.68), 7.0
+"""Over this range of the peaks' local mean score, the evidence for a gradable cell grows to its most."""
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """The judge's probabilities for the cells of one image: `gradable` (rows, columns), and one such for each kind."""
+    """What is known of the cells of one image.
+
+    Attributes:
+        gradable: The judge's probability, (rows, columns).
+        kinds: One such map for each of `KINDS`.
+        brightness: The mean of the normalised image.
+    """
 
     gradable: np.ndarray
     kinds: np.ndarray
+    brightness: np.ndarray
+
+
+def cell_means(image: np.ndarray) -> np.ndarray:
+    """The mean of a float32 or 8-bit image in each cell. Beyond its edge lies 0."""
+    if any(side % CELL_PX for side in image.shape):
+        image = np.pad(image, [(0, -side % CELL_PX) for side in image.shape])
+    return cv2.resize(image, None, fx=1 / CELL_PX, fy=1 / CELL_PX, interpolation=cv2.INTER_AREA)
 
 
 def gradable_cells(verdicts: Mapping[str, Verdict], candidates: np.ndarray, imaged: np.ndarray) -> np.ndarray:
-    """The probability that each cell is gradable, given the peaks over `CANDIDATE_SCORE` as rows of x, y and score.
+    """The probability that each cell is gradable.
 
     One clear image of a pair is enough, unless the peaks there are mostly marginal: then it shows no mosaic either.
-    `imaged` is the share of each cell that shows retina.
+    A dense mosaic of sure cones is evidence too, and outweighs a judge that hesitates. Few cones are none either way.
+
+    Args:
+        candidates: The peaks over `CANDIDATE_SCORE`, as rows of x, y and score.
+        imaged: The share of each cell that shows retina.
     """
     maps = [verdict.gradable for verdict in verdicts.values()]
-    best, worst = np.maximum.reduce(maps), np.minimum.reduce(maps)
-    if len(maps) > 1:
-        best = np.where(_mean_score(candidates, best.shape) < _CLEAR_MEAN_SCORE, worst, best)
-    return cv2.GaussianBlur(best * imaged, (0, 0), 0.8) / (cv2.GaussianBlur(imaged, (0, 0), 0.8) + 1e-6)
-
-
-def _mean_score(candidates: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """The mean score of the peaks around each cell. Where there are next to none, it tends to 1."""
+    best = np.maximum.reduce(maps)
     column, row = ((candidates[:, :2] + 0.5) // CELL_PX).astype(int).T
-    index = np.ravel_multi_index((row, column), shape, mode="clip")
+    index = np.ravel_multi_index((row, column), best.shape, mode="clip")
     total, count = (
-        cv2.GaussianBlur(np.bincount(index, weights, shape[0] * shape[1]).reshape(shape) + 0.01, (0, 0), _WINDOW_CELLS)
-        for weights in (candidates[:, 2], np.ones(len(index)))
+        np.bincount(index, weights, best.size).reshape(best.shape).astype(np.float32)
+        for weights in (candidates[:, 2], None)
     )
-    return total / count
+
+    def mean_score(window_cells: float, *, without_peaks: float) -> np.ndarray:
+        return (_blur(total, window_cells) + _FEW_PEAKS * without_peaks) / (_blur(count, window_cells) + _FEW_PEAKS)
+
+    if len(maps) > 1:
+        best = np.where(mean_score(2.5, without_peaks=1) < SURE_SCORE, np.minimum.reduce(maps), best)
+    sureness = np.minimum(mean_score(1.5, without_peaks=0) + 0.02, mean_score(4, without_peaks=0))
+    evidence = np.interp(sureness, _MOSAIC_SCORES, (0, _MOSAIC_LOG_ODDS))
+    # Peaks under a vessel may be sure too, but there they are fewer, or the image is darker, than around it.
+    evidence *= np.interp(_blur(total, 1) / (_blur(total, 4) + 1e-6), (0.78, 0.92), (0, 1))
+    if "confocal" in verdicts:
+        shade = cv2.erode(_blur(verdicts["confocal"].brightness, 0.8), np.ones((3, 3), np.uint8))
+        evidence *= np.interp(shade, (-0.55, -0.35), (0, 1))
+    odds = best * np.exp(evidence, dtype=np.float32)
+    return _without_islands(_blur(imaged * odds / (odds + 1 - best), 1) / (_blur(imaged, 1) + 1e-6), imaged)
+
+
+def _without_islands(gradable: np.ndarray, imaged: np.ndarray) -> np.ndarray:
+    """A small clear spot amid retina that is not gradable is likelier to be chance."""
+    _, parts, sizes, _ = cv2.connectedComponentsWithStats((gradable > 0.5).view(np.uint8))
+    small = sizes[:, cv2.CC_STAT_AREA] < min(_FEWEST_CELLS, 0.02 * imaged.sum())
+    small[0] = False
+    return gradable * ~small[parts]
+
+
+def _blur(cells: np.ndarray, sigma: float) -> np.ndarray:
+    return cv2.GaussianBlur(cells, (0, 0), sigma)
 
 
 def kind_doubt(modality: str, verdict: Verdict, imaged: np.ndarray) -> str:

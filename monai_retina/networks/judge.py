@@ -5,7 +5,7 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from monai_retina.cones.judgement import CELL_PX, KINDS, Verdict
+from monai_retina.cones.judgement import CELL_PX, KINDS, Verdict, cell_means
 
 _PIXELS_AT_ONCE = 2**22
 
@@ -54,5 +54,5 @@ class MosaicJudge(nn.Module):
                 band = torch.from_numpy(image[start : top + rows + self.reach]).to(self.learned.device)
                 bands.append(self(band[None, None])[0, :, (top - start) // CELL_PX :][:, : rows // CELL_PX])
             logits = torch.cat(bands, dim=1).cpu()
-            # A flat image is all 0, and shows nothing.
-            return Verdict(logits[0].sigmoid().numpy() * bool(image.any()), logits[1:].softmax(dim=0).numpy())
+            gradable = logits[0].sigmoid().numpy() * bool(image.any())  # A flat image is all 0, and shows nothing.
+            return Verdict(gradable, logits[1:].softmax(dim=0).numpy(), cell_means(image))

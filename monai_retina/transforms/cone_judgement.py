@@ -1,6 +1,7 @@
 """The step that finds the gradable retina, and the reasons to doubt a result."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import cv2
@@ -17,6 +18,7 @@ from monai_retina.cones.judgement import (
     MODALITIES,
     SURE_SCORE,
     Verdict,
+    cell_means,
     coverage_doubt,
     gradable_cells,
     kind_doubt,
@@ -81,8 +83,8 @@ class JudgeMosaicd(ArrayTransformd):
         heat = any_class(data[self.keys[0]])
         candidates = merge_twins(find_peaks(heat, threshold=CANDIDATE_SCORE), heat, reach_px=10, dip=0.15)
         verdicts = {name: judge.verdict(_normalised(image[at], valid[at])) for name, at in channels.items()}
-        imaged = {name: _cells(valid[at]) for name, at in channels.items()}
-        seen = {name: Verdict(own.gradable * (imaged[name] > 0), own.kinds) for name, own in verdicts.items()}
+        imaged = {name: cell_means(valid[at] * np.uint8(255)) / np.float32(255) for name, at in channels.items()}
+        seen = {name: replace(own, gradable=own.gradable * (imaged[name] > 0)) for name, own in verdicts.items()}
         shown = valid[next(iter(channels.values()))] if len(channels) == 1 else valid.any(axis=0)
         gradable = _pixels(gradable_cells(seen, candidates, np.maximum.reduce([*imaged.values()])), heat.shape) & shown
         in_file = case.mask_to_file(gradable) & region
@@ -118,12 +120,6 @@ def _normalised(image: np.ndarray, valid: np.ndarray) -> np.ndarray:
     if len(sample) == 0 or (abs(sample.mean()) < 0.1 and 0.7 < sample.std() < 1.2):
         return image
     return normalise_contrast(image, np.ascontiguousarray(valid))
-
-
-def _cells(mask: np.ndarray) -> np.ndarray:
-    """The share of each cell that a mask covers."""
-    padded = np.pad(mask, [(0, -side % CELL_PX) for side in mask.shape]) * np.uint8(255)
-    return cv2.resize(padded, None, fx=1 / CELL_PX, fy=1 / CELL_PX, interpolation=cv2.INTER_AREA) / np.float32(255)
 
 
 def _pixels(cells: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
