@@ -32,7 +32,27 @@ def clean_image(image: np.ndarray, imaged: np.ndarray, roi: np.ndarray | None) -
     if not retina.all():
         retina = _opened(retina, 7, 7)  # Lettering on a black ground is no retina either.
     faulty &= retina
-    return (_filled(image, faulty, retina & ~faulty) if faulty.any() else image), retina
+    if faulty.any():
+        image = _filled(image, faulty, retina & ~faulty)
+    return image, retina
+
+
+def without_line_noise(image: np.ndarray) -> np.ndarray:
+    """Average across the scan lines of a raw frame, whose noise would else make results depend on the first row.
+
+    Any other image is returned itself.
+    """
+    step = 1 + int((image.size / _SAMPLES) ** 0.5)
+
+    def change(down: int, right: int) -> float:
+        here, there = image[:-2:step, :-2:step], image[down:, right:][::step, ::step]
+        return float(np.abs(here - there[: here.shape[0], : here.shape[1]]).sum())
+
+    for down, right in ((1, 0), (0, 1)):
+        # In a picture of retina, the next line is much more alike than the one after it.
+        if change(down, right) > max(0.9 * change(2 * down, 2 * right), 1.4 * change(right, down)):
+            return cv2.GaussianBlur(image, (1 + 2 * right, 1 + 2 * down), 0)
+    return image
 
 
 def usual_range(image: np.ndarray, region: np.ndarray) -> tuple[float, float]:

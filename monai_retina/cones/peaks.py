@@ -5,8 +5,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 _POINTS_AT_ONCE = 5000  # Bounds the memory that a montage's heat map takes.
-INSET_PX = 0.0
-"""How far inside the outermost pixel's centre a top must lie. The network draws cones at the edge inwards."""
+_EDGE_INSET_PX, _EDGE_SCORE = 0.05, 0.6
+"""What a peak on the outermost pixel needs. The network draws such cones inwards, and guesses at those it half sees."""
 
 
 def smooth(heat: np.ndarray, sigma_px: float) -> np.ndarray:
@@ -65,7 +65,9 @@ def centred_inside(peaks: np.ndarray, heat: np.ndarray) -> np.ndarray:
             on_edge = np.flatnonzero(across == edge)
             outer, middle, inner = (np.log(lines[edge + step * inwards, along[on_edge]] + 1e-6) for step in range(3))
             bend = 2 * middle - outer - inner
-            keep[on_edge] &= (bend > 0) & (1 + _vertex(outer, middle, inner) > INSET_PX)
+            keep[on_edge] &= (
+                (bend > 0) & (peaks[on_edge, 2] > _EDGE_SCORE) & (1 + _vertex(outer, middle, inner) > _EDGE_INSET_PX)
+            )
     return keep
 
 

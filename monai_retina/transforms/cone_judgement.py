@@ -95,6 +95,7 @@ class JudgeMosaicd(ArrayTransformd):
         doubts = [kind_doubt(name, verdicts[name], imaged[name]) for name in channels]
         if len(channels) > 1 and not any(doubts) and self._two_places(image, channels, seen):
             doubts.append("the confocal and split images do not show the same cones: check that they are one pair")
+        doubts += [f"the {name} image looks like a single noisy frame: average several" for name in case.raw_frames]
         doubts.append(coverage_doubt(percent, self.min_gradable_percent))
         doubts.append(marginal_doubt(candidates[counted, 2], self.max_marginal_percent))
         data["gradable"], data["doubts"] = in_file[None], [doubt for doubt in doubts if doubt]

@@ -8,7 +8,7 @@ import numpy as np
 from monai.config import KeysCollection
 
 from monai_retina.alignment.geometry import transform_points
-from monai_retina.cones.artefacts import clean_image
+from monai_retina.cones.artefacts import clean_image, without_line_noise
 from monai_retina.cones.contrast import normalise_contrast
 from monai_retina.cones.coverage import imaged_region
 from monai_retina.cones.grid import ConeGrid, is_split_along_y, working_grid
@@ -25,6 +25,8 @@ from monai_retina.transforms.register import as_array, resample
 @dataclass(frozen=True, kw_only=True)
 class ConeCase(Case):
     grid: ConeGrid
+    raw_frames: tuple[str, ...] = ()
+    """The modalities whose images had a single frame's line noise."""
 
     def prediction(self, data: Data) -> Prediction:
         if "cones" not in data:
@@ -58,7 +60,8 @@ class LoadMosaicd(LoadTransformd):
         split_modality: Images are transposed where this modality's split runs along y; None never transposes.
         heat_share: A Gaussian's sigma, as a share of the local spacing of its class.
         heat_sigma_px: The least and the greatest sigma.
-        clean: Whether to fill in stuck pixels and black lines, and leave out white bars and the ground around a roi.
+        clean: Whether to fill in stuck pixels and black lines, damp a raw frame's line noise, and leave out white bars
+            and the ground around a roi.
     """
 
     def __init__(
@@ -90,10 +93,13 @@ class LoadMosaicd(LoadTransformd):
                 )
         regions = {name: imaged_region([pixels]) for name, pixels in images.items()}
         imaged = np.logical_or.reduce(list(regions.values()))
-        shown = imaged
+        shown, raw_frames = imaged, []
         if self.clean:
             for name in images:
-                images[name], regions[name] = clean_image(images[name], regions[name], acquisition.roi)
+                cleaned, regions[name] = clean_image(images[name], regions[name], acquisition.roi)
+                images[name] = without_line_noise(cleaned)
+                if images[name] is not cleaned:
+                    raw_frames.append(name)
             shown = np.logical_or.reduce(list(regions.values()))
         grid = working_grid(
             shown, acquisition.um_per_px, working_um_per_px=self.working_um_per_px, kept_um_per_px=self.kept_um_per_px
@@ -115,7 +121,8 @@ class LoadMosaicd(LoadTransformd):
             data["mask"] = grid.resample(shown if acquisition.roi is None else shown & acquisition.roi)[None]
         # An image that is not read may cover more than those that are.
         narrower = len(images) < len(acquisition.images) and not imaged.all()
-        case = ConeCase(acquisition=acquisition, region=imaged if narrower else None, label=label, grid=grid)
+        region = imaged if narrower else None
+        case = ConeCase(acquisition=acquisition, region=region, label=label, grid=grid, raw_frames=tuple(raw_frames))
         return data | {"case": case.wrapped()}
 
     def _heat(self, marks: np.ndarray, shape: tuple[int, int]) -> np.ndarray:

@@ -20,11 +20,11 @@ import torch
 from lesion_corpus import MODALITIES, Encoded, corpus, spotted_examples
 from lesion_examples import REAL
 from lesion_training import fit_appearance, train_atrophy_head, train_landmark_head, train_small
+from monai_retina.networks.atrophy_files import write_parts
 
 from monai_retina.files.images import image_hash, read_image
 from monai_retina.files.output import write_json
 from monai_retina.networks.atrophy import AtrophyNet
-from monai_retina.networks.atrophy_files import write_parts
 
 REPOSITORY = Path(__file__).parents[2]
 MODELS = REPOSITORY / "bundles" / "lesion_network" / "models"

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from monai_retina.networks.atrophy_files import read_parts
 
 from monai_retina.files.fundus import blank_information_bar, fundus_field, remove_offset
 from monai_retina.lesions import doubt
@@ -14,7 +15,6 @@ from monai_retina.lesions.cleanup import fill_holes, unsupported
 from monai_retina.lesions.features import erase_graphics, fill_margins, relative_brightness
 from monai_retina.lesions.grid import Grid, working_grid
 from monai_retina.networks.atrophy import AtrophyNet, AtrophyOutput
-from monai_retina.networks.atrophy_files import read_parts
 from monai_retina.ratios import pixel_area_mm2
 
 WEIGHTS = Path(__file__).parents[2] / "bundles" / "lesion_network" / "models" / "model.pt"

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from lesion_corpus import Encoded
 from lesion_examples import Example, random_crop
+from monai_retina.parts import ConvMuon, MaskedLoss, WarmDecay
 from sklearn.linear_model import LogisticRegression
 from torch import nn
 from tqdm import trange
@@ -21,7 +22,6 @@ from monai_retina.networks.fundus_heads import (
     cell_log_probabilities,
     token_statistics,
 )
-from monai_retina.parts import ConvMuon, MaskedLoss, WarmDecay
 
 CROP_TOKENS = 14
 LANDMARK_SIGMA_PX = 6.0

@@ -25,15 +25,15 @@ from monai.engines import PrepareBatchExtraInput, SupervisedTrainer
 from monai.handlers import LrScheduleHandler
 from monai.transforms import Compose, Randomizable
 from monai.utils import set_determinism
+from monai_retina.networks.atrophy_files import read_parts
+from monai_retina.parts import ConvMuon, MaskedLoss, WarmDecay
 
 from monai_retina.files.images import read_image, read_mask
 from monai_retina.lesions.augment import random_lighting
 from monai_retina.lesions.grid import nominal_um_per_px
 from monai_retina.lesions.simulator import simulate_eye
 from monai_retina.networks.atrophy import AtrophyNet
-from monai_retina.networks.atrophy_files import read_parts
 from monai_retina.transforms.recurring import RandRecurringd
-from monai_retina.parts import ConvMuon, MaskedLoss, WarmDecay
 
 BATCH_SIZE = 6
 Labelled = tuple[dict[str, np.ndarray], float, np.ndarray]

@@ -86,7 +86,7 @@ def test_an_image_that_is_not_what_its_column_says_is_doubtful(detect):
     assert "confocal image looks like a split" in detect.analyse(confocal=pair["split"]).reason
     assert "split image looks like a confocal" in detect.analyse(split=pair["confocal"]).reason
     assert "fundus" in detect.analyse(confocal=simulate_eye(rng, size=384).visit().ir).reason
-    assert "gradable" in detect.analyse(confocal=single_frame(pair["confocal"].astype(np.float32), 1.5, rng)).reason
+    assert "noisy" in detect.analyse(confocal=single_frame(pair["confocal"].astype(np.float32), 1.5, rng)).reason
     assert "one pair" in detect.analyse(confocal=pair["confocal"], split=retina(1)["split"]).reason
 
 

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from monai_retina.cones.artefacts import clean_image
+from monai_retina.cones.artefacts import clean_image, without_line_noise
 from monai_retina.cones.coverage import imaged_region
 from monai_retina.cones.simulator import KINDS, simulate_pair
 
@@ -35,6 +35,13 @@ def test_stuck_pixels_and_black_lines_are_filled_in(image, where, value):
     assert retina.all() and (faulty[where] == value).all()
     assert np.abs(result - image)[where].mean() < 0.7 * image.std()
     assert np.count_nonzero(result != image) <= image[where].size
+
+
+def test_only_noise_that_alternates_from_line_to_line_is_averaged(image):
+    assert without_line_noise(image) is image
+    striped = image + np.float32(0.2) * (np.arange(len(image), dtype=np.float32) % 2)[:, None]
+    for turn in (np.asarray, np.transpose):
+        assert turn(without_line_noise(np.ascontiguousarray(turn(striped))) - turn(image)).std() < 0.03
 
 
 def test_a_white_bar_and_its_lettering_are_no_retina(image):
