@@ -193,8 +193,8 @@ class Lesions:
         return (dict(zip(classes, CLASS_COLOURS, strict=False)) or {"lesion": YELLOW}) | REGION_LEGEND
 
     def _draft_probability(self, row: Row, shape: tuple[int, ...]) -> np.ndarray | None:
-        """The map beside a doubtful draft, from which it keeps its bounds."""
-        if not (row.doubt and row.label and self.has_own_label(row)):
+        """The map beside a model's draft, from which that keeps its bounds."""
+        if not (row.label and self.has_own_label(row)):
             return None
         path = row.label.with_name(self.file_names(row)[2])
         probability = np.rint(255 * read_image(path)).astype(np.uint8) if path.is_file() else None

@@ -28,7 +28,7 @@ class ArrayTransformd(MapTransform):
         tensors = [key for key in keys if isinstance(data[key], torch.Tensor)]
         data.update({key: as_array(data[key]) for key in tensors})
         self.apply(data)
-        data.update({key: torch.from_numpy(np.ascontiguousarray(data[key])) for key in tensors})
+        data.update({key: torch.from_numpy(np.ascontiguousarray(data[key])) for key in tensors if key in data})
         return data
 
     @abstractmethod
@@ -68,7 +68,7 @@ class LoadTransformd(MapTransform):
     def __call__(self, data: Mapping[Any, Any]) -> Data:
         acquisition = self.reader.acquisition(data)
         loaded = self.load(acquisition, self._available(acquisition), labelled=data.get("label") is not None)
-        used = {*acquisition.images, "acquisition", "label"}
+        used = {*acquisition.images, "acquisition", "label", "roi"}
         return {key: value for key, value in data.items() if key not in used and value is not None} | loaded
 
     @abstractmethod

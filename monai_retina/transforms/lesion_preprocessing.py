@@ -42,8 +42,8 @@ class LoadFundusd(LoadTransformd):
         by_scale: Whether a known scale sets the grid. Otherwise every picture is taken to span 30°.
         enlarge: Whether an image coarser than the grid is enlarged to it.
         field_share: Limits the region to the central circle that spans this share of the picture.
-        screen: Whether to read nothing beyond the row's `roi` and, in our own modalities, to erase lettering and scale
-            bars and to doubt a saturated image.
+        screen: Whether to read only the rectangle around the row's `roi` and, in our own modalities, to
+            erase lettering and scale bars and to doubt a saturated image.
     """
 
     def __init__(
@@ -81,12 +81,13 @@ class LoadFundusd(LoadTransformd):
             doubts = [
                 reason for name in images if name in MODALITIES for reason in _unfit(name, images[name], region, roi)
             ]
-        if roi is not None:
-            region &= roi
         grid = working_grid(first, scale, field_px=self.field_px, enlarge=self.enlarge, roi=roi)
         shown = grid.from_file(region) > 0
         present = np.repeat([name in images for name in self.modalities], self.counts)
         data: Data = {"image": self._stack(images, grid), "valid": present[:, None, None] & shown}
+        if roi is not None:
+            region &= roi
+            data["roi"] = (grid.from_file(region) > 0)[None]
         label = None
         if labelled:
             acquisition, label = with_label(Lesions(), acquisition)
@@ -131,15 +132,16 @@ def _unfit(name: str, image: np.ndarray, field: np.ndarray, roi: np.ndarray | No
 
 
 class RelativeBrightnessd(ArrayTransformd):
-    """Express each channel relative to its well-lit `valid` pixels."""
+    """Express each channel relative to its well-lit `valid` pixels. Any `roi` limits those, and is used up."""
 
     def __init__(self, keys: KeysCollection = "image", allow_missing_keys: bool = False) -> None:
         super().__init__(keys, allow_missing_keys)
 
     def apply(self, data: Data) -> None:
+        roi = data.pop("roi", True)
         for key in self.key_iterator(data):
             image = data[key].astype(np.float32, copy=False)
-            data[key] = np.stack(list(map(relative_brightness, image, valid_pixels(data, image))))
+            data[key] = np.stack(list(map(relative_brightness, image, valid_pixels(data, image) & roi)))
 
 
 class FillMarginsd(ArrayTransformd):

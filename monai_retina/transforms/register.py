@@ -15,7 +15,7 @@ from monai.data import MetaTensor
 
 from monai_retina.data.case import Data, case_of
 
-BOOLEAN_KEYS = ("valid", "mask")
+BOOLEAN_KEYS = ("valid", "mask", "roi")
 _FOLLOWERS = (*BOOLEAN_KEYS, "label", "pred")
 _UNMOVED = np.eye(3)
 
@@ -27,7 +27,7 @@ def as_array(value: Any) -> np.ndarray:
 
 
 def in_register(data: Mapping[Any, Any]) -> Data:
-    """A copy in which `valid`, `mask`, `label` and `pred` lie on `image`, and the case knows where that has moved."""
+    """A copy in which the masks, `label` and `pred` lie on `image`, and the case knows where that has moved."""
     data = dict(data)
     present = [key for key in ("image", *_FOLLOWERS) if data.get(key) is not None]
     if "image" not in present or not any(isinstance(data[key], MetaTensor) for key in present):

@@ -24,7 +24,6 @@ from lesion_training import fit_appearance, train_atrophy_head, train_landmark_h
 from monai_retina.files.images import image_hash, read_image
 from monai_retina.files.output import write_json
 from monai_retina.networks.atrophy import AtrophyNet
-from monai_retina.networks.atrophy_files import write_parts
 
 REPOSITORY = Path(__file__).parents[2]
 MODELS = REPOSITORY / "bundles" / "lesion_network" / "models"
@@ -95,7 +94,7 @@ def main() -> None:
     for key in weights:
         if re.fullmatch(r"small\.head\.bias|heads\..*\.out\.bias", key):
             weights[key] += LOGIT_SHIFT
-    write_parts(weights, MODELS / "model.pt")
+    torch.save({key: value.half().contiguous() for key, value in weights.items()}, MODELS / "model.pt")
     write_json(MODELS / "seen_images.json", sorted(image_hash(read_image(arguments.data / real.name)) for real in REAL))
 
 

@@ -1,15 +1,15 @@
 """Measure the figures on the page of bundles/lesion_network.
 
-    python scripts/weights/lesion_scores.py DATA [--only TABLE ...] [--weights FILE] [--test]
+    python scripts/weights/lesion_scores.py DATA [--only TABLE ...] [--bundle FOLDER] [--test]
 
 DATA holds the real images. The test images are scored only with --test, once the weights are final.
 """
 
 import argparse
-import csv
 import math
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -18,15 +18,27 @@ import numpy as np
 import skimage.data
 import torch
 from lesion_examples import LESION_FREE, LOOK_CHANCES
-from lesion_reading import WEIGHTS, Reading, read_eye, shipped_network
 
+from monai_retina.api import LesionSegmenter
 from monai_retina.files.images import read_image, read_mask
+from monai_retina.lesions.doubt import AreaBounds
 from monai_retina.lesions.measures import find_lesions
 from monai_retina.lesions.simulator import LOOKS, SimulatedVisit, simulate_eye
 from monai_retina.ratios import pixel_area_mm2
 
-Reader = Callable[..., Reading]
-"""From aligned images by modality, their scale and any roi, to the reading."""
+
+@dataclass(frozen=True)
+class Reading:
+    """In the file's pixels. Without reasons, the row is `ok`."""
+
+    mask: np.ndarray
+    bounds: AreaBounds
+    reasons: list[str]
+    fovea: tuple[float, float] | None
+
+
+Reader = Callable[[dict[str, np.ndarray], float], Reading]
+"""From aligned images by modality, and their scale, to the reading."""
 
 EYES = 20
 INPUTS = (("ir", "af"), ("af",), ("ir",))
@@ -39,6 +51,13 @@ REAL_AF = {
 }
 """With each one's model-labelled fovea, as shares of its width."""
 UNSEEN_IR = ("ALB_OD_spectralis.tif", "ALB_OD_maia.png", "AMD_OD3_spectralis.tif", "AMD_OD3_maia.png")
+
+
+def read_eye(segmenter: LesionSegmenter, images: dict[str, np.ndarray], um_per_px: float) -> Reading:
+    found = segmenter.analyse(um_per_px=um_per_px, aligned=True, **images)
+    low, high = found.bounds
+    bounds = AreaBounds(low, found.prediction.sum() * pixel_area_mm2(um_per_px), high)
+    return Reading(found.prediction, bounds, found.reason.split("; ") if found.reason else [], found.fovea)
 
 
 def dice(mask: np.ndarray, truth: np.ndarray) -> float:
@@ -72,7 +91,7 @@ def real_ir(read: Reader, data: Path) -> None:
 def test_ir(read: Reader, data: Path) -> None:
     for path in sorted((data / "ir_healthy").glob("example3_*.tif")):
         reading = read({"ir": read_image(path)}, IR_UM_PER_PX)
-        print(f"{path.name}: {summary(reading)}, fovea {reading.fovea}, disc {reading.disc}")
+        print(f"{path.name}: {summary(reading)}, fovea {reading.fovea}")
 
 
 def steadiness(read: Reader, data: Path) -> None:
@@ -97,18 +116,6 @@ def changes(image: np.ndarray, mask: np.ndarray) -> Iterator[tuple[str, np.ndarr
     yield "mirrored", image[:, ::-1].copy(), mask[:, ::-1]
     for gamma in (0.8, 1.25):
         yield f"gamma {gamma}", image**gamma, mask
-
-
-def faults(read: Reader, data: Path) -> None:
-    """Rows of a turned file or a wrong scale are for the readers of files to judge."""
-    folder, clean = data / "faults" / "lesions", None
-    with (folder / "manifest.csv").open(encoding="utf-8", newline="") as file:
-        rows = [row for row in csv.DictReader(file) if row["um_per_px"] == "11.5" and "exif" not in row["id"]]
-    for row in rows:
-        images = {name: read_image(folder / row[name]) for name in ("ir", "af") if row[name]}
-        reading = read(images, IR_UM_PER_PX, read_mask(folder / row["roi"]) if row["roi"] else None)
-        clean = clean or reading.bounds.area_mm2
-        print(f"{row['id']} ({row['expected']}): {reading.bounds.area_mm2 / clean - 1:+.1%}, {summary(reading)}")
 
 
 def appearances(read: Reader, data: Path) -> None:
@@ -141,7 +148,7 @@ def fovea(read: Reader, data: Path) -> None:
     print(f"real AF, corner crops: {describe_errors(errors_um)}")
     for name in ("example4_mac.tif", "example4_onh.tif"):
         reading = read({"ir": read_image(data / "ir_healthy" / name)}, IR_UM_PER_PX)
-        print(f"{name}: fovea {reading.fovea}, disc {reading.disc}")
+        print(f"{name}: fovea {reading.fovea}")
     visits = []
     for number in range(EYES):
         rng = np.random.default_rng([7, number])
@@ -223,8 +230,7 @@ def speed(read: Reader, data: Path) -> None:
 
 
 TABLES = {
-    table.__name__: table
-    for table in (real_af, real_ir, steadiness, faults, appearances, fovea, simulated, doubt, speed)
+    table.__name__: table for table in (real_af, real_ir, steadiness, appearances, fovea, simulated, doubt, speed)
 }
 
 
@@ -232,10 +238,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--only", nargs="*", choices=TABLES, default=TABLES)
-    parser.add_argument("--weights", type=Path, default=WEIGHTS)
+    parser.add_argument("--bundle", type=Path)
     parser.add_argument("--test", action="store_true")
     arguments = parser.parse_args()
-    read = partial(read_eye, shipped_network(arguments.weights))
+    read = partial(read_eye, LesionSegmenter(arguments.bundle))
     for name in arguments.only:
         TABLES[name](read, arguments.data)
     if arguments.test:

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import torch
 from lesion_corpus import Encoded
-from lesion_examples import Example, random_crop
+from lesion_examples import IGNORE, Example, random_crop
+from monai.losses import DiceFocalLoss
 from sklearn.linear_model import LogisticRegression
 from torch import nn
 from tqdm import trange
@@ -21,10 +22,17 @@ from monai_retina.networks.fundus_heads import (
     cell_log_probabilities,
     token_statistics,
 )
-from monai_retina.parts import ConvMuon, MaskedLoss, WarmDecay
+from monai_retina.optimizers import ConvMuon, WarmDecay
 
 CROP_TOKENS = 14
 LANDMARK_SIGMA_PX = 6.0
+
+
+def loss(logits: torch.Tensor, truth: torch.Tensor) -> torch.Tensor:
+    """The bundle's loss, over the pixels whose truth is known."""
+    known = truth != IGNORE
+    both = DiceFocalLoss(sigmoid=True, batch=True, gamma=0, lambda_dice=0.5, smooth_nr=1, smooth_dr=1)
+    return both(logits[known][None, None], truth[known][None, None])
 
 
 def train_small(network: nn.Module, groups: Sequence[Sequence[Example]], *, steps: int, rate: float) -> None:
@@ -32,7 +40,7 @@ def train_small(network: nn.Module, groups: Sequence[Sequence[Example]], *, step
 
     Crops show AF alone, IR alone or both. A real image is drawn three times as often as another example.
     """
-    rng, loss = np.random.RandomState(0), MaskedLoss(dice_weight=0.5)
+    rng = np.random.RandomState(0)
     pools = [[*group, *(each for each in group if each.source == "real" for _ in range(2))] for group in groups]
 
     def crop(pool: Sequence[Example]) -> tuple[np.ndarray, np.ndarray]:
@@ -54,7 +62,7 @@ def train_small(network: nn.Module, groups: Sequence[Sequence[Example]], *, step
 
 def train_atrophy_head(head: nn.Module, encoded: Sequence[Encoded], *, steps: int, seed: int) -> None:
     """The image's contrast and level change while its tokens do not, so the head learns to trust the tokens."""
-    rng, loss = np.random.default_rng(seed), MaskedLoss(dice_weight=0.5)
+    rng = np.random.default_rng(seed)
 
     def crop() -> tuple[torch.Tensor, ...]:
         each = encoded[rng.integers(len(encoded))]

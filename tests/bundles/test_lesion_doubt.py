@@ -87,8 +87,8 @@ def test_the_fovea_is_found_unless_given_and_the_disc_checks_the_eye(encoder, cl
         assert "wrong side" in wrong["flags"] and "wrong side" not in found["flags"]
 
 
-def test_nothing_beyond_a_roi_changes_the_result(encoder, cli, read_csv, manifest, visit, tmp_path):
-    roi = np.hypot(*(np.indices((384, 384)) - 192)) < 180
+def test_a_bright_ground_beyond_a_roi_changes_nothing(encoder, cli, read_csv, manifest, visit, tmp_path):
+    roi = np.pad(np.ones((300, 330), bool), ((40, 44), (20, 34)))
     rows = manifest(plain={"roi": roi}, bright={"roi": roi, "af": np.where(roi, visit.af, 150 + visit.ir // 4)})
     assert cli("predict", "lesion_network", rows, "--out", tmp_path / "out").status == 0
     plain, bright = (float(row["area_mm2"]) for row in read_csv(tmp_path / "out/summary.csv"))
@@ -129,3 +129,15 @@ def test_bfloat16_gives_the_same_verdict(encoder, visit, monkeypatch):
     assert rough.status == exact.status == "ok"
     assert rough.prediction.sum() == pytest.approx(exact.prediction.sum(), rel=0.01)
     assert rough.fovea == pytest.approx(exact.fovea, abs=2)
+
+
+def test_a_turned_eye_has_not_grown(encoder, cli, read_csv, manifest, real_data, tmp_path):
+    image = np.rint(255 * read_image(real_data / "af_pale/eye.png")).astype(np.uint8)
+    image = image[: image.shape[1]]
+    turned = cv2.warpAffine(image, cv2.getRotationMatrix2D((768, 768), 4, 1), image.shape)
+    visits = {"before": (image, "2020-01-01"), "after": (turned, "2021-01-01")}
+    rows = manifest(**{name: {"af": af, "date": date, "um_per_px": 5.75} for name, (af, date) in visits.items()})
+    assert cli("track", rows, "--bundle", "lesion_network", "--out", tmp_path / "out").status == 0
+    (eye,) = read_csv(tmp_path / "out/eyes.csv")
+    assert (eye["status"], eye["new_lesions"]) == ("ok", "0")
+    assert abs(float(eye["growth_mm2_per_year"])) < 0.04 * float(eye["first_area_mm2"])

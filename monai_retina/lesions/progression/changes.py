@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from monai_retina.alignment.geometry import resample_mask
 from monai_retina.lesions.measures import find_lesions
 from monai_retina.lesions.progression.series import Placed
 
@@ -43,7 +44,7 @@ def follow_changes(series: Sequence[Placed]) -> Iterator[Change]:
     last = series[0]
     seen, imaged, cumulative = last.mask.copy(), last.region.copy(), last.area()
     yield Change(last, _states(last, seen, imaged), False, cumulative)
-    known, later_votes = seen.copy(), sum(map(_vote, series[1:]), np.zeros(seen.shape, np.int16))
+    known, later_votes = seen | _possible(last), sum(map(_vote, series[1:]), np.zeros(seen.shape, np.int16))
     for now in series[1:]:
         later_votes -= _vote(now)
         states = _states(now, seen, imaged)
@@ -67,7 +68,7 @@ def follow_changes(series: Sequence[Placed]) -> Iterator[Change]:
             unmatched_share=1 - (before + after) / both if both else 0.0,
         )
         seen |= now.mask
-        known |= lasting
+        known |= lasting | _possible(now)
         imaged |= now.region
         last = now
 
@@ -75,6 +76,13 @@ def follow_changes(series: Sequence[Placed]) -> Iterator[Change]:
 def widen(mask: np.ndarray, radius_px: int) -> np.ndarray:
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius_px + 1,) * 2)
     return cv2.dilate(mask.view(np.uint8), disc, borderType=cv2.BORDER_REPLICATE).view(bool)
+
+
+def _possible(placed: Placed) -> np.ndarray:
+    """What a model nearly outlined. If it does so at a later visit, the lesion is not known to be new."""
+    if placed.visit.possible is None:
+        return np.zeros_like(placed.mask)
+    return resample_mask(placed.visit.possible & ~placed.visit.mask, placed.to_grid, placed.mask.shape)
 
 
 def _states(now: Placed, seen: np.ndarray, imaged: np.ndarray) -> np.ndarray:

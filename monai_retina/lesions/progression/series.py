@@ -26,6 +26,7 @@ class Visit:
         modalities: The names of the visit's images, that of `image` first.
         source: Where the mask came from, in words.
         classes: Each pixel's class number, if there are classes.
+        possible: Where the model that made the mask thought that there might be lesion.
         scale_source: Where `um_per_px` came from.
         flags: What in the visit's row and files needs a look.
     """
@@ -39,6 +40,7 @@ class Visit:
     modalities: tuple[str, ...] = ()
     source: str = ""
     classes: np.ndarray | None = None
+    possible: np.ndarray | None = None
     scale_source: str = ""
     flags: tuple[str, ...] = ()
 

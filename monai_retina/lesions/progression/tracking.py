@@ -22,6 +22,7 @@ from monai_retina.files.manifest import Row
 from monai_retina.files.messages import without_folders
 from monai_retina.files.output import claim_output, write_bytes
 from monai_retina.files.tables import write_table
+from monai_retina.lesions.doubt import POSSIBLE
 from monai_retina.lesions.progression import Progression, Visit, follow_classes, follow_eye
 from monai_retina.lesions.progression.growth import span_fault
 from monai_retina.lesions.progression.pictures import animation, frame, growth_figure
@@ -244,6 +245,7 @@ def _load_visit(row: Row, segment: Segment | None) -> tuple[Visit, Cells]:
         modalities=tuple(acquisition.images),
         source=source,
         classes=prediction.classes,
+        possible=None if prediction.probability is None else prediction.probability > 255 * POSSIBLE,
         scale_source=row.scale_source,
         flags=tuple(acquisition.flags),
     )
