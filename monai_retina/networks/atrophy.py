@@ -6,12 +6,12 @@ from pathlib import Path
 
 import torch
 from torch import nn
-from torch.nn import functional as F
 
 from monai_retina.encoder_file import FILE_NAME, SHA256, URL, EncoderUnavailableError
 from monai_retina.errors import SettingError
 from monai_retina.lesions.doubt import KNOWN_MODALITIES
-from monai_retina.networks.atrophy_heads import AtrophyHeads
+from monai_retina.networks.atrophy_heads import AtrophyHeads, combine
+from monai_retina.networks.atrophy_script import ScriptedAtrophyNet
 from monai_retina.networks.encoder import Encoder, load_encoder
 from monai_retina.networks.fundus_heads import FundusHeads, landmark_maps
 from monai_retina.networks.fusion import NOTHING, LateFusionNet
@@ -19,9 +19,6 @@ from monai_retina.networks.fusion import NOTHING, LateFusionNet
 ENCODER_FOLDER = "encoder"
 """Where the model zoo puts the encoder: in this folder beside the weights."""
 _ALONE = "so no second model checks this draft: run `monai-retina download`"
-SMALL_SHARE = 0.6
-SMALL_VETO = 3.0
-"""The logit beyond which the small network's "no" hardly counts any more."""
 
 
 @dataclass(frozen=True)
@@ -152,7 +149,10 @@ class AtrophyNet(nn.Module):
             self.encoder_folder = weights.parent / ENCODER_FOLDER
 
     def __prepare_scriptable__(self) -> nn.Module:
-        raise SettingError("This network has no TorchScript form, as its encoder is not part of its weights.")
+        """What `torch.jit.script` compiles in its place."""
+        if self.heads.stale:
+            raise SettingError("This bundle was trained without the pretrained encoder. Train it again with that.")
+        return ScriptedAtrophyNet(self.small, self.heads, load_encoder(self.encoder_folder).tokeniser).eval()
 
     def fusion_weights(self) -> dict[str, torch.Tensor]:
         """Each modality's part of the layer that joins them in the small network."""
@@ -175,16 +175,6 @@ class AtrophyNet(nn.Module):
             return self.small(image)  # which has the answer for an image without any modality
         logits = [self.heads(self.branch_names[each.modality], each.tokens, each.image) for each in encoded]
         return _mean_over_modalities(logits, encoded, len(image))
-
-
-def combine(small: torch.Tensor, heads: torch.Tensor) -> torch.Tensor:
-    """A weighted mean of the two models' logits, in which the small network cannot overrule what the heads are sure of.
-
-    It denies atrophy of a texture that it has never met, and does so with confidence. The heads' "no" has no such
-    limit, since it is what removes the reflections and shadows that the small network marks.
-    """
-    limited = F.leaky_relu(small + SMALL_VETO, 0.1) - SMALL_VETO
-    return SMALL_SHARE * limited + (1 - SMALL_SHARE) * heads
 
 
 @dataclass(frozen=True)

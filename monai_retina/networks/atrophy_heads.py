@@ -10,6 +10,9 @@ from monai_retina.networks.encoder import TOKEN_WIDTH, pad_to_tokens
 
 MEMBERS = 3
 PRIOR_LOGIT = -2.0
+SMALL_SHARE = 0.6
+SMALL_VETO = 3.0
+"""The logit beyond which the small network's "no" hardly counts any more."""
 
 
 class AtrophyHead(nn.Module):
@@ -42,6 +45,11 @@ class AtrophyHead(nn.Module):
         return F.interpolate(logits, scale_factor=2.0, mode="bilinear")[:, :, :height, :width]
 
 
+class _Committee(nn.ModuleList):
+    def forward(self, tokens: torch.Tensor, image: torch.Tensor) -> torch.Tensor:
+        return torch.stack([head(tokens, image) for head in self]).mean(0).float()
+
+
 class AtrophyHeads(nn.Module):
     """A few heads for each modality. They differ only in their seed, and one alone varies much on real images.
 
@@ -53,13 +61,25 @@ class AtrophyHeads(nn.Module):
     def __init__(self, modalities: Sequence[str], out_channels: int = 1) -> None:
         super().__init__()
         self.branches = nn.ModuleDict(
-            {name: nn.ModuleList(AtrophyHead(out_channels) for _ in range(MEMBERS)) for name in modalities}
+            {name: _Committee(AtrophyHead(out_channels) for _ in range(MEMBERS)) for name in modalities}
         )
         self.register_buffer("stale", torch.zeros(()))
 
     def forward(self, modality: str, tokens: torch.Tensor, image: torch.Tensor) -> torch.Tensor:
         """The mean logits of one modality's heads."""
-        return torch.stack([head(tokens, image) for head in self.branches[modality].children()]).mean(0).float()
+        return self.branches[modality](tokens, image)
+
+
+def combine(
+    small: torch.Tensor, heads: torch.Tensor, share: float = SMALL_SHARE, veto: float = SMALL_VETO
+) -> torch.Tensor:
+    """A weighted mean of the two models' logits, in which the small network cannot overrule what the heads are sure of.
+
+    It denies atrophy of a texture that it has never met, and does so with confidence. The heads' "no" has no such
+    limit, since it is what removes the reflections and shadows that the small network marks.
+    """
+    limited = F.leaky_relu(small + veto, 0.1) - veto
+    return share * limited + (1 - share) * heads
 
 
 def _channels_last(features: torch.Tensor) -> torch.Tensor:

@@ -20,6 +20,7 @@ class _Block(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
+        self.split = (3, HEADS, -1)
         self.norm1 = nn.LayerNorm(WIDTH, eps=NORM_EPS)
         self.qkv = nn.Linear(WIDTH, 3 * WIDTH)
         self.projection = nn.Linear(WIDTH, WIDTH)
@@ -27,7 +28,7 @@ class _Block(nn.Module):
         self.mlp = MLPBlock(WIDTH, 4 * WIDTH)
 
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
-        query, key, value = self.qkv(self.norm1(tokens)).unflatten(2, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
+        query, key, value = self.qkv(self.norm1(tokens)).unflatten(2, self.split).permute(2, 0, 3, 1, 4).unbind(0)
         attended = F.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
         tokens = tokens + self.projection(attended)
         return tokens + self.mlp(self.norm2(tokens))
@@ -58,14 +59,15 @@ class DinoV2(nn.Module):
         self.requires_grad_(False).eval()
 
     def forward(self, image: torch.Tensor) -> torch.Tensor:
-        rows, columns = (side // PATCH_PX for side in image.shape[2:])
-        patches = self.patches(image) + F.interpolate(self.positions, (rows, columns), mode="bicubic")
+        patches = self.patches(image)
+        rows, columns = patches.shape[2:]
+        patches = patches + F.interpolate(self.positions, (rows, columns), mode="bicubic")
         tokens = torch.cat([self.class_token.expand(len(image), -1, -1), patches.flatten(2).mT], dim=1)
         wanted = []
-        for number, block in enumerate(self.blocks, start=1):
+        for index, block in enumerate(self.blocks):
             tokens = block(tokens)
-            if number in self.layers:
-                wanted.append(F.layer_norm(tokens[:, 1:], (WIDTH,)))
+            if index + 1 in self.layers:
+                wanted.append(F.layer_norm(tokens[:, 1:], tokens.shape[2:]))
         return torch.cat(wanted, dim=2).mT.unflatten(2, (rows, columns))
 
 

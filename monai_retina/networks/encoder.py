@@ -9,6 +9,7 @@ from pathlib import Path
 
 import torch
 from safetensors.torch import load_file
+from torch import nn
 from torch.nn import functional as F
 
 from monai_retina.encoder_file import EncoderUnavailableError, encoder_file
@@ -26,33 +27,48 @@ MEMORY_BYTES = 2**29
 logger = logging.getLogger(__name__)
 
 
-class Encoder:
+class Tokeniser(nn.Module):
     """From one modality (B, C, H, W), as `relative_brightness` leaves it, to tokens (B, 768, ⌈H / 16⌉, ⌈W / 16⌉).
 
-    Three channels are RGB, and any other number is averaged to grey. This is no `nn.Module`, so a network that uses
-    it neither lists, trains nor saves its weights.
+    Three channels are RGB, and any other number is averaged to grey.
     """
 
-    def __init__(self, model: DinoV2) -> None:
-        self._model = model
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.model = model
+        # TorchScript reads no constant of a module.
+        self.well_lit, self.contrast = WELL_LIT, CONTRAST
+        self.token_px, self.patch_px, self.window_tokens = TOKEN_PX, PATCH_PX, WINDOW_TOKENS
+
+    def forward(self, image: torch.Tensor) -> torch.Tensor:
+        image = pad_to_tokens(image.float())
+        if image.shape[1] != 3:
+            image = image.mean(1, keepdim=True)
+        brightness = (0.65 * (1 + (image - self.well_lit) / self.contrast)).clamp(0, 1.2)
+        rows, columns = image.shape[2] // self.token_px, image.shape[3] // self.token_px
+        size = (rows * self.patch_px, columns * self.patch_px)
+        pixels = F.interpolate((brightness - 0.45) / 0.225, size, mode="bilinear").expand(-1, 3, -1, -1)
+        strips = [
+            torch.cat([self.model(window) for window in strip.split(self._window_px(columns), dim=3)], dim=3)
+            for strip in pixels.split(self._window_px(rows), dim=2)
+        ]
+        return torch.cat(strips, dim=2).float()
+
+    def _window_px(self, tokens: int) -> int:
+        return self.patch_px * math.ceil(tokens / math.ceil(tokens / self.window_tokens))
+
+
+class Encoder:
+    """A frozen `Tokeniser`. This is no `nn.Module`, so a network that uses it neither trains nor saves its weights."""
+
+    def __init__(self, model: nn.Module) -> None:
+        self.tokeniser = Tokeniser(model)
         self._memory: OrderedDict[bytes, torch.Tensor] = OrderedDict()
         self._memory_bytes = 0
 
     @torch.no_grad()
     def __call__(self, image: torch.Tensor) -> torch.Tensor:
-        image = pad_to_tokens(image.float())
-        if image.shape[1] != 3:
-            image = image.mean(1, keepdim=True)
-        brightness = (0.65 * (1 + (image - WELL_LIT) / CONTRAST)).clamp(0, 1.2)
-        rows, columns = (side // TOKEN_PX for side in image.shape[2:])
-        size = (rows * PATCH_PX, columns * PATCH_PX)
-        pixels = F.interpolate((brightness - 0.45) / 0.225, size, mode="bilinear").expand(-1, 3, -1, -1)
-        model = self._model.to(image.device)
-        strips = [
-            torch.cat([model(window) for window in strip.split(_window_px(columns), dim=3)], dim=3)
-            for strip in pixels.split(_window_px(rows), dim=2)
-        ]
-        return torch.cat(strips, dim=2).float()
+        return self.tokeniser.to(image.device)(image)
 
     def remembered(self, image: torch.Tensor) -> torch.Tensor:
         """The same tokens at half precision, computed only for images that are not among the most recent."""
@@ -71,10 +87,10 @@ class Encoder:
         return tokens
 
 
-def pad_to_tokens(image: torch.Tensor) -> torch.Tensor:
+def pad_to_tokens(image: torch.Tensor, token_px: int = TOKEN_PX) -> torch.Tensor:
     """Continue an image (B, C, H, W) to the right and below, until it is whole tokens wide and high."""
     height, width = image.shape[2:]
-    return F.pad(image, (0, -width % TOKEN_PX, 0, -height % TOKEN_PX), mode="replicate")
+    return F.pad(image, (0, -width % token_px, 0, -height % token_px), mode="replicate")
 
 
 def load_encoder(folder: str | Path | None = None) -> Encoder:
@@ -99,7 +115,3 @@ def _load(folder: str | None) -> Encoder | str:
     # Weights made in inference mode could not serve a later training in the same process.
     with torch.inference_mode(False):
         return Encoder(DinoV2(load_file(path), LAYERS))
-
-
-def _window_px(tokens: int) -> int:
-    return PATCH_PX * math.ceil(tokens / math.ceil(tokens / WINDOW_TOKENS))

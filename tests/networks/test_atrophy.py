@@ -10,7 +10,8 @@ from monai.transforms import Compose, RandSpatialCropd
 from monai_retina.lesions.anatomy import find_landmarks
 from monai_retina.lesions.features import relative_brightness
 from monai_retina.lesions.simulator import simulate_eye
-from monai_retina.networks.atrophy import AtrophyNet, combine
+from monai_retina.networks.atrophy import AtrophyNet
+from monai_retina.networks.atrophy_heads import combine
 from monai_retina.transforms.recurring import RandRecurringd
 
 

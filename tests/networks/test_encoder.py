@@ -33,7 +33,7 @@ class Patches(torch.nn.AvgPool2d):
 
 def test_tokens_are_those_of_the_transformers_library(encoder):
     pixels = torch.linspace(-1, 1, 3 * 28 * 42).view(1, 3, 28, 42).mul(50).sin()
-    token = encoder._model(pixels)[0, :, 1, 1]
+    token = encoder.tokeniser.model(pixels)[0, :, 1, 1]
     assert token[:3].tolist() == pytest.approx([-0.4302, -1.3061, 0.8938], abs=2e-3)
     assert token[384:387].tolist() == pytest.approx([0.0459, 0.0044, 1.9467], abs=2e-3)
 

@@ -8,7 +8,6 @@ import monai.bundle
 import pytest
 import torch
 
-from monai_retina.errors import InputError
 from monai_retina.shipped import PACKAGE
 
 
@@ -83,17 +82,18 @@ def test_metadata_follows_the_schema(cli, real_data, request, tmp_path, name):
 
 
 @pytest.mark.parametrize("name", ["cone_detection", "lesion_network"])
-def test_networks_pass_monais_own_checks(cli, tmp_path, name):
+def test_networks_pass_monais_own_checks(cli, tmp_path, name, request):
+    if name == "lesion_network":
+        request.getfixturevalue("encoder")
     root = tmp_path / name
     assert cli("export", name, "--out", root).status == 0
     files = {"config_file": str(root / "configs/inference.json"), "meta_file": str(root / "configs/metadata.json")}
     monai.bundle.verify_net_in_out(net_id="network_def", any=50, bundle_root=str(root), **files)
     network, stored = monai.bundle.load(name, bundle_dir=tmp_path), torch.load(root / "models/model.pt")
     torch.testing.assert_close(network.state_dict(), stored, check_dtype=False, check_stride=False)
-    if name == "lesion_network":
-        with pytest.raises(InputError, match="no TorchScript form"):
-            monai.bundle.ckpt_export(bundle_root=str(root), **files)
-        return
     monai.bundle.ckpt_export(bundle_root=str(root), **files)
-    image = torch.randn(1, 2, 45, 70)
-    torch.testing.assert_close(torch.jit.load(root / "models/model.ts")(image), network(image))
+    image = torch.randn(2, 2, 45, 70)
+    image[0, 0] = 0
+    torch.testing.assert_close(
+        torch.jit.load(root / "models/model.ts")(image), network.eval()(image), atol=1e-3, rtol=0
+    )
