@@ -37,16 +37,21 @@ def clean_image(image: np.ndarray, imaged: np.ndarray, roi: np.ndarray | None) -
     return image, retina
 
 
-def without_line_noise(image: np.ndarray) -> np.ndarray:
+def without_line_noise(image: np.ndarray, retina: np.ndarray) -> np.ndarray:
     """Average across the scan lines of a raw frame, whose noise would else make results depend on the first row.
 
     Any other image is returned itself.
     """
+    if min(image.shape) < LINE_PX:
+        return image
     step = 1 + int((image.size / _SAMPLES) ** 0.5)
 
+    height, width = image.shape
+    counted = cv2.erode(retina.view(np.uint8), np.ones((5, 5), np.uint8)).view(bool)[:-2:step, :-2:step]
+
     def change(down: int, right: int) -> float:
-        here, there = image[:-2:step, :-2:step], image[down:, right:][::step, ::step]
-        return float(np.abs(here - there[: here.shape[0], : here.shape[1]]).sum())
+        there = image[down : height - 2 + down : step, right : width - 2 + right : step]
+        return float(np.abs(image[:-2:step, :-2:step] - there).sum(where=counted))
 
     for down, right in ((1, 0), (0, 1)):
         # In a picture of retina, the next line is much more alike than the one after it.

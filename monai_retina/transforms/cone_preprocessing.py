@@ -97,7 +97,7 @@ class LoadMosaicd(LoadTransformd):
         if self.clean:
             for name in images:
                 cleaned, regions[name] = clean_image(images[name], regions[name], acquisition.roi)
-                images[name] = without_line_noise(cleaned)
+                images[name] = without_line_noise(cleaned, regions[name])
                 if images[name] is not cleaned:
                     raw_frames.append(name)
             shown = np.logical_or.reduce(list(regions.values()))

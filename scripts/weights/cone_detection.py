@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from cone_judge import all_views, train_judge
+from cone_judge import train_judge
 from cone_lessons import (
     DISEASE_REMIXED,
     DISEASE_SIMULATED,
@@ -112,7 +112,7 @@ def main() -> None:
     data, work = arguments.data, arguments.work.absolute()
     first = arguments.first_stage or train_stage(STAGES["mosaics"], "cone_detection", data, work / "mosaics")
     second = train_stage(STAGES["disease"], first, data, work / "disease")
-    ship(first, second, train_judge(all_views(data)), find_bundle("cone_detection"))
+    ship(first, second, train_judge(data), find_bundle("cone_detection"))
 
 
 if __name__ == "__main__":

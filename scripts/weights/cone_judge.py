@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import torch
 from cone_spoiling import flawed, softened, spoiled
-from cone_views import View, limiting_views, sharp_views
+from cone_views import View, lesion_views, limiting_views, sharp_views
 from torch.nn import functional as F
 from tqdm import trange
 
@@ -17,19 +17,22 @@ from monai_retina.cones.judgement import CELL_PX, KINDS
 from monai_retina.networks.judge import MosaicJudge
 from monai_retina.optimizers import ConvMuon, WarmDecay
 
-STEPS, BATCH, SIDE_PX = 4000, 24, 128
+BATCH, SIDE_PX = 24, 128
 SEED = 2
 
 
-def all_views(data: Path) -> list[View]:
-    return [*sharp_views(data, np.random.default_rng(SEED)), *limiting_views(data, np.random.default_rng(SEED + 1))]
-
-
-def train_judge(views: Sequence[View], steps: int = STEPS) -> MosaicJudge:
-    rng = np.random.default_rng(SEED)
+def train_judge(data: Path) -> MosaicJudge:
+    """A long stage on every sort of image, and a short one that dwells on patches of lost cones."""
     torch.manual_seed(SEED)
-    judge = MosaicJudge().requires_grad_(True).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimizer = ConvMuon(judge.parameters(), lr=0.006, weight_decay=0.03)
+    views = [*sharp_views(data, np.random.default_rng(SEED)), *limiting_views(data, np.random.default_rng(SEED + 1))]
+    judge = teach(MosaicJudge(), views, steps=4000, rate=0.006)
+    return teach(judge, views + 2 * list(lesion_views(np.random.default_rng(SEED + 2))), steps=1000, rate=0.002)
+
+
+def teach(judge: MosaicJudge, views: Sequence[View], *, steps: int, rate: float) -> MosaicJudge:
+    rng = np.random.default_rng(SEED)
+    judge.requires_grad_(True).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    optimizer = ConvMuon(judge.parameters(), lr=rate, weight_decay=0.03)
     schedule = WarmDecay(optimizer, 1, steps)
     speckles = [view.image for view in views if view.kind == "confocal" and not view.gradable]
     for _ in trange(steps, desc="Training the judge", disable=None):

@@ -73,6 +73,17 @@ def limiting_views(data: Path, rng: np.random.Generator) -> Iterator[View]:
     yield from _fundus_views(data, rng)
 
 
+def lesion_views(rng: np.random.Generator) -> Iterator[View]:
+    """Dense, healthy mosaics with one wide patch of loss, which is what most resembles a patch of blur."""
+    kind = replace(KINDS["healthy"], spacing_um=(4.0, 8.5))
+    for _ in range(450):
+        mosaic = grow_mosaic(kind, SHAPE, log_uniform(rng, 0.42, 0.55), rng)
+        offsets = (mosaic.cones - rng.uniform(30, 130, 2)) / rng.uniform(30, 75, 2)
+        kept = mosaic.cones[np.linalg.norm(offsets, rng.choice([2, np.inf]), axis=1) > 1]
+        pair = image_mosaic(replace(mosaic, cones=kept), kind, rng, np.zeros(SHAPE, np.float32))
+        yield from (_sharp(pair, modality) for modality in pair.images)
+
+
 def fine_mosaic(shape: tuple[int, int], apart: float, rng: np.random.Generator) -> np.ndarray:
     """A confocal mosaic whose cones are `apart` times their spots' sigma from each other.
 

@@ -38,10 +38,11 @@ def test_stuck_pixels_and_black_lines_are_filled_in(image, where, value):
 
 
 def test_only_noise_that_alternates_from_line_to_line_is_averaged(image):
-    assert without_line_noise(image) is image
+    retina = np.ones(image.shape, bool)
+    assert without_line_noise(image, retina) is image
     striped = image + np.float32(0.2) * (np.arange(len(image), dtype=np.float32) % 2)[:, None]
     for turn in (np.asarray, np.transpose):
-        assert turn(without_line_noise(np.ascontiguousarray(turn(striped))) - turn(image)).std() < 0.03
+        assert turn(without_line_noise(np.ascontiguousarray(turn(striped)), turn(retina)) - turn(image)).std() < 0.03
 
 
 def test_a_white_bar_and_its_lettering_are_no_retina(image):

@@ -48,8 +48,18 @@ def test_healthy_cones_are_bright_in_confocal_and_bright_on_the_right_in_split(s
 
 @pytest.mark.parametrize("seed", range(3))
 def test_achromatopsia_cones_are_dark_gaps_among_rods(seed):
-    pair = simulate(KINDS["achromatopsia"], seed)
+    pair = simulate(replace(KINDS["achromatopsia"], rod_free=None, rod_gaps=None), seed)
     assert sample(pair.images["confocal"], pair.cones).mean() < 0.8 * pair.images["confocal"].mean()
+
+
+def test_in_achromatopsia_many_gaps_among_the_rods_hold_no_cone():
+    kinds = (KINDS["achromatopsia"], replace(KINDS["achromatopsia"], rod_gaps=None))
+    gappy, plain = (grow_mosaic(kind, SHAPE, 0.5, np.random.default_rng(0)) for kind in kinds)
+    np.testing.assert_array_equal(gappy.cones, plain.cones)
+    places = np.mgrid[0:220:3, 0:150:3].reshape(2, -1).T
+    places = places[KDTree(plain.cones).query(places)[0] > 1.5 * plain.radius_px]
+    empty = [(KDTree(each.rods).query(places)[0] > 0.7 * each.radius_px).mean() for each in (gappy, plain)]
+    assert empty[0] > 0.05 + empty[1]
 
 
 def test_rods_cover_look_alikes_but_not_cones():
