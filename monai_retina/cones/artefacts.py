@@ -7,7 +7,7 @@ LINE_PX = 20
 """Retina holds no run this long of the image's very whitest, or of black."""
 _LETTERING_PX = 40
 _RINGING_PX = 16
-_SAMPLES = 40_000
+_SAMPLES = 10_000
 _NEIGHBOURS = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
 
 

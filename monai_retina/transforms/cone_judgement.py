@@ -36,6 +36,7 @@ from monai_retina.transforms.cone_postprocessing import any_class
 from monai_retina.transforms.register import as_array
 
 _EDGE_PX = 5  # A cone that the edge cuts is marginal in any image.
+_RIM_PX = 3
 _PAIR_WINDOW_PX = 320
 _FEWEST_SHARED_CELLS = 64
 
@@ -124,9 +125,11 @@ def _normalised(image: np.ndarray, valid: np.ndarray) -> np.ndarray:
 
 
 def _pixels(cells: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """The pixels at which the cells' probability is over one half."""
+    """The pixels at which the cells' probability is over one half, less a rim in which cones are half hidden."""
+    if cells.min() > 0.5:
+        return np.ones(shape, bool)
     levels = cv2.resize(cv2.convertScaleAbs(cells, alpha=255), None, fx=CELL_PX, fy=CELL_PX)
-    return levels[: shape[0], : shape[1]] > 127
+    return cv2.erode(levels, np.ones((2 * _RIM_PX + 1,) * 2, np.uint8))[: shape[0], : shape[1]] > 127
 
 
 def _fullest_window(cells: np.ndarray) -> tuple[slice, slice]:

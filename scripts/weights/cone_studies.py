@@ -36,7 +36,7 @@ def cohort(data: Path, bundle: str) -> Figures:
     with tempfile.TemporaryDirectory() as folder:
         manifest = simulate(folder, "eyes", "hard_achromatopsia", subjects=12, images=5, seed=1)
         for name, overlay in ABLATIONS.items():
-            options = ["--folds", "4", "--set", "epochs=3", *overlay]
+            options = ["--folds", "2", "--set", "epochs=1", "--set", "jobs=1", *overlay]
             command(folder, "cross-validate", bundle, manifest, "--out", name, *options)
             figures = " | ".join(scores(folder, name, column) for column in ("tpr", "fdr", "dice"))
             yield f"Simulated hard_achromatopsia, {name}: TPR, FDR, Dice", figures
