@@ -45,7 +45,7 @@ def draw_cones(
         if not region.all():
             canvas.outline(region, VIOLET)
         for colour, points in groups.items():
-            canvas.dots(points, colour, radius=min(int(spacing_px * canvas.zoom[0] / 8), 3))
+            canvas.dots(points, colour, radius=min(int(spacing_px * canvas.zoom[0] / 6), 3))
         pictures.append(canvas.rgb)
     return side_by_side(pictures)
 

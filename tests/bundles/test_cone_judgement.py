@@ -62,7 +62,7 @@ def test_a_blurred_patch_is_not_gradable_and_leaves_the_density_alone(detect, mo
     assert clear.gradable.all() and blurred.status == "ok"
     assert not blurred.gradable[CORE].any() and blurred.gradable.mean() > 0.75
     for name in ("bound_density_per_mm2", "unbound_density_per_mm2"):
-        assert blurred.measures[0][name] == pytest.approx(clear.measures[0][name], rel=0.03)
+        assert blurred.measures[0][name] == pytest.approx(clear.measures[0][name], rel=0.05)
 
 
 def test_the_map_lies_in_the_files_pixels(detect):

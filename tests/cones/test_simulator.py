@@ -59,7 +59,7 @@ def test_in_achromatopsia_many_gaps_among_the_rods_hold_no_cone():
     places = np.mgrid[0:220:3, 0:150:3].reshape(2, -1).T
     places = places[KDTree(plain.cones).query(places)[0] > 1.5 * plain.radius_px]
     empty = [(KDTree(each.rods).query(places)[0] > 0.7 * each.radius_px).mean() for each in (gappy, plain)]
-    assert empty[0] > 0.05 + empty[1]
+    assert empty[0] > 10 * empty[1]
 
 
 def test_rods_cover_look_alikes_but_not_cones():
