@@ -82,7 +82,7 @@ def _without_islands(gradable: np.ndarray, imaged: np.ndarray) -> np.ndarray:
     _, parts, sizes, _ = cv2.connectedComponentsWithStats((gradable > 0.5).view(np.uint8))
     small = sizes[:, cv2.CC_STAT_AREA] < min(_FEWEST_CELLS, 0.02 * imaged.sum())
     small[0] = False
-    return gradable * ~small[parts]
+    return gradable * ~small[np.asarray(parts, np.intp)]
 
 
 def _blur(cells: np.ndarray, sigma: float) -> np.ndarray:

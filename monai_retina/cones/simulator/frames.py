@@ -15,6 +15,6 @@ def single_frame(image: np.ndarray, noise: float, rng: np.random.Generator) -> n
     """
     white = rng.standard_normal(image.shape, dtype=np.float32)
     lines = cv2.GaussianBlur(white, (0, 1), log_uniform(rng, 0.3, 3))
-    lines -= rng.uniform(0, 0.7) * np.roll(lines, 1, axis=0)
+    lines = lines - rng.uniform(0, 0.7) * np.roll(lines, 1, axis=0)
     sparks = np.maximum(rng.standard_normal(image.shape, dtype=np.float32) - 2.3, 0)
     return image + noise * float(image.std()) * unit(unit(lines) + rng.uniform(0, 0.5) * unit(sparks))
