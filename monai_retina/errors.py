@@ -13,6 +13,10 @@ class SettingError(InputError):
     """A mistake in a bundle's settings. It stops the run, where another `InputError` may fail just one row."""
 
 
+class WriteError(InputError):
+    """A result could not be written. It stops the run, as a full disk is no row's fault."""
+
+
 class Terminated(KeyboardInterrupt):
     """The process has been asked to end, as by SIGTERM."""
 

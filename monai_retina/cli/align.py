@@ -12,8 +12,9 @@ from monai_retina.errors import InputError
 from monai_retina.files.formats import decode
 from monai_retina.files.fundus import blank_information_bar, fundus_field, information_bar_top
 from monai_retina.files.images import read_image, write_image
-from monai_retina.files.output import claim_output, write_json
+from monai_retina.files.output import write_json
 from monai_retina.files.points import read_landmarks
+from monai_retina.files.staging import staged
 from monai_retina.reports import (
     REPORT_NAME,
     Gallery,
@@ -53,25 +54,22 @@ def run(
     overwrite: bool = False,
 ) -> int:
     """Write the transform, the aligned image and the view. A refusal writes only the report, and returns 1."""
-    out = Path(out)
     fixed_image, moving_image = (blank_information_bar(read_image(path, color=True)) for path in (fixed, moving))
     points = _read_landmarks(landmarks, fixed, moving) if landmarks else None
     inputs = [path for path in (fixed, moving, landmarks) if path]
-    claim_output(out, [*RESULT_NAMES, REPORT_NAME], overwrite=overwrite, inputs=inputs)
     names = dict(zip(("Fixed", "Moving", "Landmarks"), (Path(path).name for path in inputs), strict=False))
-    try:
-        alignment = align(fixed_image, moving_image, method=method, landmarks=points)
-    except AlignmentError as error:
-        print(f"{', '.join(map(str, inputs))}: {error}", file=sys.stderr)
-        for name in RESULT_NAMES:
-            (out / name).unlink(missing_ok=True)  # an earlier run's result could be taken for this one's
-        pair = Gallery([embed(fixed_image, "Fixed"), embed(moving_image, "Moving")], wide=True)
-        section = Section("", [Headlines([Headline("Alignment", "refused", warning=True)]), Notes([str(error)]), pair])
-        status = 1
-    else:
-        section, status = _write_result(alignment, fixed_image, moving_image, out), 0
-    settings = Section("Settings", [Settings(names | {"Method": "landmarks" if landmarks else method})])
-    write_report(out / REPORT_NAME, "Alignment", [section, settings])
+    with staged(out, "align", [*RESULT_NAMES, REPORT_NAME], overwrite=overwrite, inputs=inputs) as staging:
+        try:
+            alignment = align(fixed_image, moving_image, method=method, landmarks=points)
+        except AlignmentError as error:
+            print(f"{', '.join(map(str, inputs))}: {error}", file=sys.stderr)
+            pair = Gallery([embed(fixed_image, "Fixed"), embed(moving_image, "Moving")], wide=True)
+            refusal = Headlines([Headline("Alignment", "refused", warning=True)])
+            section, status = Section("", [refusal, Notes([str(error)]), pair]), 1
+        else:
+            section, status = _write_result(alignment, fixed_image, moving_image, staging.folder), 0
+        settings = Section("Settings", [Settings(names | {"Method": "landmarks" if landmarks else method})])
+        write_report(staging.folder / REPORT_NAME, "Alignment", [section, settings])
     return status
 
 

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 
@@ -13,12 +14,13 @@ from monai_retina.evaluation.comparison import compare_image
 from monai_retina.evaluation.comparison_report import comparison_sections, region_notes
 from monai_retina.evaluation.folder import overlay_path, write_overlay
 from monai_retina.evaluation.methods import Method, open_methods
-from monai_retina.evaluation.scores import SCORES_NAME, summarise_methods, write_scores
+from monai_retina.evaluation.scores import SCORES_NAME, Study, summarise_methods, write_scores
 from monai_retina.evaluation.scores_report import FAILURE_RULE, bland_altman_plot, methods_table
-from monai_retina.evaluation.status import has_draft
+from monai_retina.evaluation.status import has_draft, with_truth
 from monai_retina.evaluation.task import Cells, Task
 from monai_retina.files.manifest import Row, read_manifest, with_classes
-from monai_retina.files.output import claim_output, write_bytes
+from monai_retina.files.output import write_bytes
+from monai_retina.files.staging import Staging, staged
 from monai_retina.files.tables import write_table
 from monai_retina.jobs import task_for_label
 from monai_retina.reports import REPORT_NAME, write_report
@@ -40,30 +42,36 @@ def run(manifest: Path, folders: Sequence[Path], out: Path, *, overwrite: bool =
     every_row = read_manifest(manifest)
     task, methods = _task(manifest, every_row), open_methods(folders, every_row)
     every_row = with_classes(every_row, _classes(every_row, methods))
-    rows = [row for row in every_row if row.label]
-    _claim(out, every_row, methods, overwrite=overwrite)
+    rows, skipped = with_truth(every_row, manifest)
+    unscaled, unlabelled = sum(not row.um_per_px for row in rows), sum(not row.label for row in every_row)
+    notes = [*batch_notes(every_row, unscaled=unscaled, unlabelled=unlabelled), *skipped]
+    with _staged(out, every_row, methods, overwrite=overwrite) as staging:
+        scores, studies = _compare(task, rows, methods, staging.folder, manifest=manifest, notes=notes)
+    print(
+        "\n".join([*_aligned(methods_table(task, studies)), f"Mean (SD) over images. See {out / REPORT_NAME}", *notes])
+    )
+    return _report_unfinished(scores)
 
+
+def _compare(
+    task: Task, rows: Sequence[Row], methods: Sequence[Method], out: Path, *, manifest: Path, notes: list[str]
+) -> tuple[list[Cells], list[Study]]:
+    """Write the files, and add to the notes."""
     scores = []
     for row in tqdm(rows, desc="Comparing", unit="image", disable=None):
         compared = compare_image(task, row, methods)
         scores += compared.scores
-        if compared.picture is None:
-            overlay_path(out, row.id).unlink(missing_ok=True)
-        else:
+        if compared.picture is not None:
             write_overlay(out, row.id, compared.picture)
     studies = summarise_methods(task, scores)
     write_scores(out, rows, [cells for study in studies for own in study.scores.values() for cells in own])
     for name in TABLES:
         if table := [cells for study in studies for cells in getattr(study, name)]:
             write_table(out / f"{name}.csv", table)
-        else:
-            (out / f"{name}.csv").unlink(missing_ok=True)
     plots = [bland_altman_plot(study) for study in studies]
     for name, plot in zip(_plot_names(rows[0]), plots, strict=True):
         write_bytes(out / name, plot.data)
 
-    unscaled = sum(not row.um_per_px for row in rows)
-    notes = batch_notes(every_row, unscaled=unscaled, unlabelled=len(every_row) - len(rows))
     notes += region_notes(task, studies)
     settings = {"labels": manifest} | {f"{at}. {method.name}": method.path for at, method in enumerate(methods, 1)}
     sections = comparison_sections(
@@ -71,10 +79,7 @@ def run(manifest: Path, folders: Sequence[Path], out: Path, *, overwrite: bool =
     )
     subtitle = f"{count(len(methods), 'method')} against the labels of {count(len(rows), 'image')}"
     write_report(out / REPORT_NAME, f"{task.name.capitalize()}: comparison", sections, subtitle=subtitle)
-    print(
-        "\n".join([*_aligned(methods_table(task, studies)), f"Mean (SD) over images. See {out / REPORT_NAME}", *notes])
-    )
-    return _report_unfinished(scores)
+    return scores, studies
 
 
 def _task(manifest: Path, rows: Sequence[Row]) -> Task:
@@ -101,13 +106,15 @@ def _plot_names(row: Row) -> list[str]:
     return [f"bland_altman_class{number}.png" for number, _ in enumerate(row.classes, 1)] or ["bland_altman.png"]
 
 
-def _claim(out: Path, rows: Sequence[Row], methods: Sequence[Method], *, overwrite: bool) -> None:
+def _staged(
+    out: Path, rows: Sequence[Row], methods: Sequence[Method], *, overwrite: bool
+) -> AbstractContextManager[Staging]:
     if any(method.path.resolve() == out.resolve() for method in methods):
         raise InputError(f"{out} holds predictions, whose report and overlays would be lost. Choose another --out.")
     names = [SCORES_NAME, REPORT_NAME, *_plot_names(rows[0]), *(f"{name}.csv" for name in TABLES)]
     names += [str(overlay_path(Path(), row.id)) for row in rows]
     every_row = [*rows, *(row for method in methods for row in method.rows.values())]
-    claim_output(out, names, overwrite=overwrite, inputs=[path for row in every_row for path in row.files])
+    return staged(out, "compare", names, overwrite=overwrite, inputs=[path for row in every_row for path in row.files])
 
 
 def _aligned(table: Sequence[Cells]) -> list[str]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from monai_retina.cli import evaluate, simulate_cones, simulate_lesions, track
 from monai_retina.cli.options import Parser, add_overwrite
-from monai_retina.files.output import claim_output
+from monai_retina.files.staging import staged
 from monai_retina.reports import REPORT_NAME, read_section, write_report
 
 _SECTIONS = {"cones": "Cones", "lesions": "Lesions", "growth": "Lesion growth"}
@@ -18,7 +18,15 @@ def add_arguments(parser: Parser) -> None:
 
 def run(out: Path | None = None, overwrite: bool = False) -> int:
     out = out or next(path for n in count(1) if not (path := Path("demo" if n == 1 else f"demo-{n}")).exists())
-    claim_output(out, [REPORT_NAME, "images", *_SECTIONS], overwrite=overwrite)
+    with staged(out, "demo", [REPORT_NAME], overwrite=overwrite) as staging:
+        status = _run_commands(out, overwrite)
+        sections = [read_section(out / name, title) for name, title in _SECTIONS.items()]
+        write_report(staging.folder / REPORT_NAME, "monai-retina demo", sections, subtitle="Simulated eyes")
+    print(f"Open {(out / REPORT_NAME).resolve()} in a browser.")
+    return status
+
+
+def _run_commands(out: Path, overwrite: bool) -> int:
     cones, lesions, visits = (out / "images" / name for name in _SECTIONS)
     simulate_cones.run(cones, subjects=4, images=1, kind="mixed", overwrite=overwrite)
     simulate_lesions.run(lesions, subjects=3, overwrite=overwrite)
@@ -28,7 +36,4 @@ def run(out: Path | None = None, overwrite: bool = False) -> int:
         for bundle, name, images in (("cone_detection", "cones", cones), ("lesion_network", "lesions", lesions))
     ]
     statuses.append(track.run(manifest=visits / "manifest.csv", out=out / "growth", overwrite=overwrite))
-    sections = [read_section(out / name, title) for name, title in _SECTIONS.items()]
-    write_report(out / REPORT_NAME, "monai-retina demo", sections, subtitle="Simulated eyes")
-    print(f"Open {(out / REPORT_NAME).resolve()} in a browser.")
     return max(statuses)

@@ -7,10 +7,10 @@ from pathlib import Path
 from monai_retina.cli.options import Parser, add_out
 from monai_retina.errors import InputError
 from monai_retina.files.manifest import Row, write_manifest
-from monai_retina.files.output import claim_output
 from monai_retina.files.pairing import pair_files
 from monai_retina.files.row import with_recorded
 from monai_retina.files.scale import check_scale
+from monai_retina.files.staging import staged
 from monai_retina.files.tables import write_table
 from monai_retina.reports.wording import count
 
@@ -41,9 +41,9 @@ def run(folder: Path, out: Path, *, modality: str = "", um_per_px: float | None 
         raise InputError("\n".join([f"Found no image to list under {folder}. {remedy}", *_by_reason(left_over)]))
     rows = [with_recorded(_with_typed_scale(row, um_per_px)) for row in rows]
     inputs = [path for row in rows for path in row.files if path != row.manifest]
-    claim_output(out, ["manifest.csv", "unpaired.csv"], overwrite=overwrite, inputs=inputs)
-    write_table(out / "unpaired.csv", left_over, ["file", "reason"])
-    write_manifest(out / "manifest.csv", rows)
+    with staged(out, "manifest", ["manifest.csv", "unpaired.csv"], overwrite=overwrite, inputs=inputs) as staging:
+        write_table(staging.folder / "unpaired.csv", left_over, ["file", "reason"])
+        write_manifest(staging.folder / "manifest.csv", rows, folder=out)
     kinds = Counter(" + ".join(row.images) or "coordinates" for row in rows)
     print(f"Wrote {out / 'manifest.csv'}: {', '.join(count(n, f'{kind} row') for kind, n in kinds.items())}.")
     print(*_to_fill_in(rows), sep="\n")

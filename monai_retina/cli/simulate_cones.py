@@ -10,8 +10,8 @@ from monai_retina.cones.simulator.rods import CLASSES, simulate_cones_and_rods
 from monai_retina.errors import InputError
 from monai_retina.files.images import write_image
 from monai_retina.files.manifest import Row, write_manifest
-from monai_retina.files.output import claim_output
 from monai_retina.files.points import write_points
+from monai_retina.files.staging import staged
 
 MIXED = ("healthy", "achromatopsia", "patchy")
 WITH_RODS = "cones_and_rods"
@@ -34,22 +34,23 @@ def run(
         raise InputError(f"There is no kind of retina '{kind}'. Choose from {', '.join(CHOICES)}.")
     if min(subjects, images) < 1 or size < SMALLEST_PX or seed < 0:
         raise InputError(f"Give at least 1 subject and 1 image, a size of {SMALLEST_PX} or more, and a seed from 0 up.")
-    out = Path(out).absolute()
     rows = []
     for subject in range(subjects):
         own_kind = MIXED[subject % len(MIXED)] if kind == "mixed" else kind
         um_per_px = round(np.random.default_rng([seed, subject]).uniform(0.42, 0.54), 4)
         name = f"sim{subject + 1:02}"
-        rows += [pair_row(out, f"{name}_{image + 1:02}", name, own_kind, um_per_px) for image in range(images)]
-    claim_output(out, ["manifest.csv", *(path.name for row in rows for path in row.files)], overwrite=overwrite)
+        rows += [pair_row(Path(), f"{name}_{image + 1:02}", name, own_kind, um_per_px) for image in range(images)]
+    names = ["manifest.csv", *(path.name for row in rows for path in row.files)]
     rng = np.random.default_rng([seed, *kind.encode()])
-    for row in tqdm(rows, desc="Simulating", unit="pair", disable=None):
-        assert row.um_per_px is not None
-        if kind == WITH_RODS:
-            write_pair(row, simulate_cones_and_rods((size, size), rng, um_per_px=row.um_per_px))
-        else:
-            write_pair(row, simulate_pair(KINDS[row.extra["kind"]], (size, size), rng, um_per_px=row.um_per_px))
-    write_manifest(out / "manifest.csv", rows)
+    with staged(out, "simulate", names, overwrite=overwrite) as staging:
+        rows = [pair_row(staging.folder, row.id, row.subject, row.extra["kind"], row.um_per_px) for row in rows]
+        for row in tqdm(rows, desc="Simulating", unit="pair", disable=None):
+            assert row.um_per_px is not None
+            if kind == WITH_RODS:
+                write_pair(row, simulate_cones_and_rods((size, size), rng, um_per_px=row.um_per_px))
+            else:
+                write_pair(row, simulate_pair(KINDS[row.extra["kind"]], (size, size), rng, um_per_px=row.um_per_px))
+        write_manifest(staging.folder / "manifest.csv", rows)
     return 0
 
 

@@ -12,7 +12,7 @@ from monai_retina.errors import InputError
 from monai_retina.files.classes import write_class_mask
 from monai_retina.files.images import write_image
 from monai_retina.files.manifest import Row, write_manifest
-from monai_retina.files.output import claim_output
+from monai_retina.files.staging import staged
 from monai_retina.lesions.simulator import GROWTHS, KINDS, Visit, border_advance_mm, simulate_eye, spurt_visit
 from monai_retina.lesions.simulator.stargardt import CLASSES, simulate_stargardt
 
@@ -41,20 +41,21 @@ def run(
     visit after the spurt.
     """
     _check(subjects=subjects, visits=visits, size=size, kind=kind, growth=growth, months=months, seed=seed)
-    out = Path(out).resolve()
     names = [f"sim{number + 1:02d}" for number in range(subjects)]
     ids = [[name if visits == 1 else f"{name}_v{index + 1:02d}" for index in range(visits)] for name in names]
     files = [f"{row_id}_{part}.png" for series in ids for row_id in series for part in PARTS]
-    claim_output(out, ["manifest.csv", *files], overwrite=overwrite)
     days = np.linspace(0, months / 12 * DAYS_PER_YEAR, visits).round()
     rows = []
-    with tqdm(total=subjects * visits, desc="Simulating", unit="visit", disable=None) as progress:
+    with (
+        staged(out, "simulate", ["manifest.csv", *files], overwrite=overwrite) as staging,
+        tqdm(total=subjects * visits, desc="Simulating", unit="visit", disable=None) as progress,
+    ):
         for number, name in enumerate(names):
             rng, side = np.random.default_rng([seed, number]), ("OD", "OS")[number % 2]
             series = _series(rng, days / DAYS_PER_YEAR, size=size, kind=kind, growth=growth, right_eye=side == "OD")
             for index, (visit, classes) in enumerate(series):
                 date = FIRST_VISIT + datetime.timedelta(days=days[index])
-                row = write_visit(visit, out, ids[number][index], name, side, date)
+                row = write_visit(visit, staging.folder, ids[number][index], name, side, date)
                 if classes is not None and row.label:
                     write_class_mask(row.label, classes)
                     row = replace(row, classes=CLASSES, extra={"simulated": "yes"})
@@ -62,7 +63,7 @@ def run(
                     row.extra["spurt"] = "yes" if index == spurt_visit(visits) else "no"
                 rows.append(row)
                 progress.update()
-    write_manifest(out / "manifest.csv", rows)
+        write_manifest(staging.folder / "manifest.csv", rows)
     return 0
 
 

@@ -9,8 +9,9 @@ from typing import Any
 from monai_retina.data.case import Data
 from monai_retina.data.items import ItemReader, item_of
 from monai_retina.errors import InputError
-from monai_retina.evaluation.folder import MANIFEST_NAME
-from monai_retina.files.manifest import Row, read_manifest, with_classes
+from monai_retina.evaluation.status import with_truth
+from monai_retina.files.label_sources import with_sources
+from monai_retina.files.manifest import MANIFEST_NAME, Row, read_manifest, with_classes
 from monai_retina.files.pairing import pair_files
 from monai_retina.files.row import with_recorded
 from monai_retina.reports.wording import count
@@ -26,7 +27,7 @@ class Datalist:
         manifest: A table with a row for each acquisition.
         dataset_dir: Without `manifest`, the folder whose manifest.csv is read, or else whose files are paired.
         rows: Rows that have been read already, in place of both.
-        labelled: Whether to read labels, and so to pass over the rows without one.
+        labelled: Whether to read labels, and so to pass over the rows without one that a person stands for.
         classes: The names of the labels' classes.
         modality_facts: See `monai_retina.modalities.parse_modality_facts`.
     """
@@ -59,7 +60,9 @@ class Datalist:
             raise InputError(f"No row of {self.manifest or self.dataset_dir} has a `label`. Fill in that column.")
         if len(labelled) < len(rows):
             self.notes.append(f"Skipped {count(len(rows) - len(labelled), 'row')} without a label.")
-        return with_classes(labelled, self.reader.classes)
+        true, notes = with_truth(labelled, self.manifest or self.dataset_dir or "these rows")
+        self.notes += notes
+        return with_classes(true, self.reader.classes)
 
     @cached_property
     def items(self) -> list[Data]:
@@ -93,4 +96,4 @@ class Datalist:
             raise InputError(f"{folder} holds no {MANIFEST_NAME}, and no image whose name gives its modality. {remedy}")
         if unpaired:
             self.notes.append(f"Left out {count(len(unpaired), 'file')} of dataset_dir that fit no row. {remedy}")
-        return [with_recorded(replace(row, facts=self.reader.facts, manifest=None)) for row in rows]
+        return with_sources(with_recorded(replace(row, facts=self.reader.facts, manifest=None)) for row in rows)

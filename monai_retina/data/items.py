@@ -10,11 +10,12 @@ from monai_retina.errors import InputError
 from monai_retina.files.acquisition import Acquisition, load_acquisition
 from monai_retina.files.arrays import acquisition_from_arrays
 from monai_retina.files.classes import parse_classes
+from monai_retina.files.label_sources import with_sources
 from monai_retina.files.manifest import Row, single_row
 from monai_retina.modalities import parse_modality_facts
 
 _FILES = ("label", "roi", "landmarks")
-_CELLS = ("subject", "label_on", "origin", "aligned", "fovea")
+_CELLS = ("subject", "label_on", "origin", "aligned", "fovea", "label_source")
 
 
 def item_of(row: Row, *, labelled: bool) -> Data:
@@ -60,4 +61,4 @@ class ItemReader:
     def _described(self, row: Row, item: Mapping[str, Any]) -> Row:
         cells: dict[str, Any] = {name: Path(item[name]).absolute() for name in _FILES if item.get(name)}
         cells |= {name: item[name] for name in _CELLS if name in item}
-        return replace(row, classes=self.classes, facts=self.facts, **cells)
+        return with_sources([replace(row, classes=self.classes, facts=self.facts, **cells)])[0]

@@ -62,8 +62,10 @@ def compare_image(task: Task, row: Row, methods: Sequence[Method]) -> Compared:
             message = without_folders(str(answer), [row, method.rows.get(row.id, row)], [method.path.parent])
             status = verdict = "missing" if isinstance(answer, MissingPredictionError) else "failed"
             figures = {name: task.score_no_answer(acquisition, own, shared) for name, own in labels.items()}
+        source = {"method_label_source": method.rows[row.id].label_source if row.id in method.rows else ""}
         for name, own in figures.items():
-            scores.append(score_row(task, row, name, method.name, own | unscored[name], status=status, message=message))
+            cells = score_row(task, row, name, method.name, own | unscored[name], status=status, message=message)
+            scores.append(cells | source)
         panels.append(_titled(task.overlay(acquisition, prediction, label), f"{number}. {method.name}", verdict))
     return Compared(scores, _tiled(panels))
 

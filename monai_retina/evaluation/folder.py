@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from monai_retina.errors import InputError, WriteError
 from monai_retina.evaluation.comparison_report import region_notes
+from monai_retina.evaluation.reviewed import keep_drafts, reviewed_note
 from monai_retina.evaluation.scores import (
     SCORES_NAME,
     carry_columns,
@@ -18,19 +20,19 @@ from monai_retina.evaluation.scores import (
     write_scores,
 )
 from monai_retina.evaluation.scores_report import score_headlines, score_sections
-from monai_retina.evaluation.status import DOUBTFUL, FAILED, OK, withhold
+from monai_retina.evaluation.status import DOUBTFUL, FAILED, OK, shown, withhold
 from monai_retina.evaluation.task import Cells, Prediction, Task, by_class, class_cell, class_names
-from monai_retina.files.acquisition import Acquisition
-from monai_retina.files.manifest import Row, write_manifest
+from monai_retina.files.acquisition import Acquisition, load_acquisition
+from monai_retina.files.manifest import MANIFEST_NAME, Row, write_manifest
 from monai_retina.files.messages import without_folders
 from monai_retina.files.output import write_bytes
+from monai_retina.files.row import MODEL
 from monai_retina.files.tables import write_table
 from monai_retina.reports import REPORT_NAME, Section, Settings, encode, write_report
 from monai_retina.reports.batch import batch_notes, batch_sections
 from monai_retina.reports.wording import is_empty
 
 SUMMARY_NAME = "summary.csv"
-MANIFEST_NAME = "manifest.csv"
 OVERLAYS_FOLDER = "overlays"
 _LISTED_FILES = ("label", "roi", "gradable")
 _LISTED_CELLS = ("label_on", "origin", "fovea", "fovea_source", "eye_by_disc")
@@ -124,13 +126,35 @@ def record(
     return Outcome(row.id, DOUBTFUL if prediction.doubts else OK, prediction.doubt, figures, listed)
 
 
+def record_label(task: Task, acquisition: Acquisition, label: Prediction, out: Path) -> Outcome:
+    """Measure the label that a row has from a person, and write its overlay."""
+    row, figures = acquisition.row, {}
+    for name, part in by_class(task, row, label).items():
+        measures = task.measure(acquisition, part)
+        flags = [] if row.ungradable else [*task.flags(measures), *acquisition.flags]
+        figures[name] = Figures(shown(task, row, measures, keep_doubtful=False), flags=flags)
+    write_overlay(out, row.id, task.overlay(acquisition, label))
+    return Outcome(row.id, DOUBTFUL if row.doubt else OK, row.doubt, figures)
+
+
 def record_failure(task: Task, row: Row, message: str, out: Path) -> Outcome:
-    """Note that a row failed, and remove its files, which could be taken for this run's."""
+    """Note that a row failed, and remove any of its files that were staged before it did."""
     for name in _row_names(task, row):
         (out / name).unlink(missing_ok=True)
     return Outcome(
         row.id, FAILED, without_folders(message, [row], [out]), {name: Figures() for name in class_names(row)}
     )
+
+
+def _record_reviewed(task: Task, row: Row, out: Path) -> Outcome:
+    try:
+        acquisition = load_acquisition(row)
+        label = task.read_label(acquisition) if row.label else task.nothing(acquisition, None)
+        return record_label(task, acquisition, label, out)
+    except WriteError:
+        raise
+    except InputError as error:
+        return record_failure(task, row, str(row.error(str(error))), out)
 
 
 def score_rows(task: Task, rows: Sequence[Row], outcomes: Sequence[Outcome], method: str) -> list[Cells]:
@@ -153,19 +177,30 @@ def write_results(
     method: str,
     settings: Mapping[str, Any],
     notes: Sequence[str] = (),
-) -> int:
-    """Write the tables and the report, and return the exit status: 1 if a row failed, else 0.
+    reviewed: Sequence[Row] = (),
+    home: Path | None = None,
+) -> list[Outcome]:
+    """Write the tables and the report beside the rows' files, and return the outcomes that summary.csv shows.
 
     Rows without an outcome are taken to have been skipped for want of a label, and are counted in the report.
+
+    Args:
+        reviewed: Rows that keep the label which they have, with its figures. Only scores.csv has their new drafts.
+        home: Where the files will lie, if `out` is a stage.
     """
-    pairs = _pair(rows, outcomes)
+    drafted, home = _pair(rows, outcomes), home or out
+    listed = {row.id: (_listed(row, outcome, home), outcome) for row, outcome in drafted}
+    keep_drafts(out, [row for row, _ in listed.values()], task)
+    listed |= {row.id: (row, _record_reviewed(task, row, out)) for row in reviewed}
+    if reviewed:
+        notes = [*notes, reviewed_note(reviewed)]
+        print(notes[-1])
+    pairs = list(listed.values())
     summary = _write_summary(task, pairs, out)
-    write_manifest(out / MANIFEST_NAME, [_listed(row, outcome, out) for row, outcome in pairs])
+    write_manifest(out / MANIFEST_NAME, [row for row, _ in pairs], folder=home)
     scores = score_rows(task, rows, outcomes, method) if any(outcome.scored for outcome in outcomes) else []
     if scores:
         write_scores(out, rows, scores)
-    else:
-        (out / SCORES_NAME).unlink(missing_ok=True)
 
     dice = {(score["id"], score.get("class")): score["dice"] for score in scores}
     unscaled = sum(outcome.status != FAILED and not row.um_per_px for row, outcome in pairs)
@@ -178,7 +213,7 @@ def write_results(
         picture=lambda cells: overlay_path(out, cells["id"]),
         legend=task.legend(rows[0].classes, labelled=bool(scores)),
         notes=[
-            *batch_notes(rows, unscaled=unscaled, unlabelled=len(rows) - len(pairs)),
+            *batch_notes(rows, unscaled=unscaled, unlabelled=len(rows) - len(drafted)),
             *region_notes(task, studies),
             *notes,
         ],
@@ -186,7 +221,7 @@ def write_results(
     )
     sections = [overview, *score_sections(task, studies), *details, Section("Settings", [Settings(settings)])]
     write_report(out / REPORT_NAME, title, sections, subtitle=method)
-    return int(any(outcome.status == FAILED for outcome in outcomes))
+    return [outcome for _, outcome in pairs]
 
 
 def shown_measures(task: Task, table: Sequence[Cells]) -> list[str]:
@@ -209,20 +244,26 @@ def _pair(rows: Sequence[Row], outcomes: Sequence[Outcome]) -> list[tuple[Row, O
 
 def _write_summary(task: Task, pairs: Sequence[tuple[Row, Outcome]], out: Path) -> list[Cells]:
     """Write summary.csv, and return its rows without the columns that were carried along."""
-    parts = [(row, outcome, name, own) for row, outcome in pairs for name, own in outcome.figures.items()]
-    measures = dict.fromkeys(measure for *_, own in parts for measure in own.measures) or task.main_measures
-    summary = [
-        {"id": row.id, **class_cell(name), "status": outcome.status, "message": outcome.message}
-        | {measure: own.measures.get(measure) for measure in measures}
-        | {"um_per_px": row.um_per_px, "scale_source": row.scale_source, "flags": "; ".join(own.flags)}
-        for row, outcome, name, own in parts
-    ]
+    summary = summary_rows(task, pairs)
     write_table(out / SUMMARY_NAME, carry_columns(summary, [row for row, _ in pairs]))
     return summary
+
+
+def summary_rows(task: Task, pairs: Sequence[tuple[Row, Outcome]]) -> list[Cells]:
+    parts = [(row, outcome, name, own) for row, outcome in pairs for name, own in outcome.figures.items()]
+    measures = dict.fromkeys(measure for *_, own in parts for measure in own.measures) or task.main_measures
+    return [
+        {"id": row.id, **class_cell(name), "status": outcome.status, "message": outcome.message}
+        | {measure: own.measures.get(measure) for measure in measures}
+        | {"um_per_px": row.um_per_px, "scale_source": row.scale_source, "label_source": row.label_source}
+        | {"flags": "; ".join(own.flags)}
+        for row, outcome, name, own in parts
+    ]
 
 
 def _listed(row: Row, outcome: Outcome, out: Path) -> Row:
     """The row with its prediction as its label. A failed row has none: its own label must not pass for one."""
     cells: dict[str, Any] = {"label": None, "label_on": "", "origin": None, "gradable": None} | outcome.listed
     cells |= {name: out.absolute() / outcome.listed[name] for name in _LISTED_FILES if name in outcome.listed}
+    cells |= {"label_source": MODEL if cells["label"] else "", "ungradable": ""}
     return replace(row, **cells, doubt=outcome.message if outcome.status == DOUBTFUL else "")

@@ -10,12 +10,14 @@ import numpy as np
 
 from monai_retina.alignment import label_on_first
 from monai_retina.errors import InputError
-from monai_retina.evaluation.folder import MANIFEST_NAME, SUMMARY_NAME
+from monai_retina.evaluation.folder import SUMMARY_NAME
 from monai_retina.evaluation.task import Prediction, Task
 from monai_retina.files.acquisition import Acquisition
+from monai_retina.files.additions import take_in_additions
 from monai_retina.files.images import as_mask
-from monai_retina.files.manifest import Row, read_manifest
+from monai_retina.files.manifest import MANIFEST_NAME, Row, read_manifest
 from monai_retina.files.placement import read_drawn, view_error
+from monai_retina.files.row import ACCEPTED, CORRECTED, MODEL
 from monai_retina.files.tables import read_table
 
 
@@ -37,9 +39,13 @@ class Method:
         """The method's answer for the acquisition with the same id, on that acquisition's first modality."""
         row_id = acquisition.row.id
         row = self.rows.get(row_id)
-        if row_id in self.failures:
+        if row is not None and row.ungradable:
+            raise MissingPredictionError(f"{self.name} marks it {row.doubt}")
+        is_reviewed = row is not None and row.label_source in (ACCEPTED, CORRECTED)
+        if row_id in self.failures and not is_reviewed:
             raise InputError(self.failures[row_id])
-        if not self.path.is_dir():
+        is_listed = row is not None and row.label is not None and row.label_source != MODEL
+        if is_listed or not self.path.is_dir():
             if row is None or row.label is None:
                 raise MissingPredictionError(f"{self.path} has no label for the id {row_id}.")
             if row.problems:
@@ -122,11 +128,13 @@ def _read_listed(task: Task, acquisition: Acquisition, listed: Row) -> Predictio
     if not label_on and task.labels_lie_on_one_image and not acquisition.row.aligned:
         raise listed.error(f"label_on is empty. Set it to the image that the mask is on: {' or '.join(listed.images)}.")
     row = replace(acquisition.row, label=listed.label, origin=listed.origin, manifest=listed.manifest, line=listed.line)
-    row = replace(row, roi=listed.roi or row.roi, exif_view=acquisition.exif_view)
+    row = replace(row, roi=listed.roi or row.roi, gradable=listed.gradable, exif_view=acquisition.exif_view)
     label = task.read_label(replace(acquisition, row=replace(row, label_on=label_on)))
     region: np.ndarray | None = None
     if listed.roi is not None:
         roi_on = acquisition.first if listed.modality(own_first).adaptive else own_first
         roi = read_drawn(listed.roi, row, acquisition.frames, roi_on, partial(as_mask, listed.roi))
-        region = label_on_first(replace(acquisition, row=replace(row, label_on=roi_on)), roi)
+        widened = take_in_additions(listed, roi)[0]
+        assert widened is not None
+        region = label_on_first(replace(acquisition, row=replace(row, label_on=roi_on)), widened)
     return replace(label, region=region)

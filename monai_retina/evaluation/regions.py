@@ -4,7 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from monai_retina.files.acquisition import REGION_ENDING, Acquisition
+from monai_retina.files.acquisition import Acquisition
+from monai_retina.files.additions import REGION_ENDING
 from monai_retina.files.images import read_mask
 
 

@@ -70,8 +70,8 @@ def score_row(
 def write_scores(out: Path, rows: Sequence[Row], scores: Sequence[Cells]) -> None:
     last = ("status", "message")
     columns = [*dict.fromkeys(name for cells in scores for name in cells if name not in last), *last]
-    sources = {row.id: row.scale_source for row in rows}
-    table = [{name: cells.get(name) for name in columns} | {"scale_source": sources[cells["id"]]} for cells in scores]
+    sources = {row.id: {"scale_source": row.scale_source, "label_source": row.label_source} for row in rows}
+    table = [{name: cells.get(name) for name in columns} | sources[cells["id"]] for cells in scores]
     write_table(out / SCORES_NAME, carry_columns(table, rows))
 
 

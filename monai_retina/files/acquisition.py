@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from monai_retina.errors import InputError
+from monai_retina.files.additions import REGION_ENDING, take_in_additions
 from monai_retina.files.decoded import Frame, check_size
 from monai_retina.files.drawings import require_areas
 from monai_retina.files.formats import decode
@@ -17,7 +18,6 @@ from monai_retina.files.points import is_points_name, read_marks
 from monai_retina.files.row import STORED, UPRIGHT, Row
 from monai_retina.files.scale import check_field, check_scale
 
-REGION_ENDING = "_region.png"
 # Marks that come without an image are laid on a blank one of this modality.
 _BLANK = "confocal"
 
@@ -100,7 +100,7 @@ def inspect_acquisition(row: Row) -> tuple[Acquisition, list[str]]:
     acquisition = Acquisition(row, {}, row.um_per_px)
     problems = list(row.problems)
     steps: list[Callable[[Acquisition], None]] = [partial(_load_image, modality=name) for name in row.images]
-    for step in (*steps, _load_roi, _lay_blank, _check_scale, _check_fovea, _check_landmarks):
+    for step in (*steps, _load_roi, _take_in_additions, _lay_blank, _check_scale, _check_fovea, _check_landmarks):
         try:
             step(acquisition)
         except InputError as error:
@@ -169,6 +169,11 @@ def _load_roi(acquisition: Acquisition) -> None:
             "Save the mask at that image's size."
         )
     acquisition.roi = np.pad(roi, ((0, height - len(roi)), (0, 0)))
+
+
+def _take_in_additions(acquisition: Acquisition) -> None:
+    acquisition.roi, remarks = take_in_additions(acquisition.row, acquisition.roi)
+    acquisition.remarks += remarks
 
 
 def _check_scale(acquisition: Acquisition) -> None:

@@ -14,7 +14,7 @@ FILE_COLUMNS = ("label", "roi", "landmarks", "gradable_map")
 SETTING_COLUMNS = (
     *("id", "subject", "eye", "date", *FILE_COLUMNS, "label_on", "origin", "aligned", "exif_view"),
     *("um_per_px", "px_per_degree", "axial_length_mm", "fovea_x", "fovea_y", "classes", "modality_facts"),
-    *("doubt", "fovea_source", "eye_by_disc"),
+    *("doubt", "fovea_source", "eye_by_disc", "label_source", "ungradable_reason"),
 )
 
 # Other names with one clear meaning. Each counts only where the proper column is absent.
@@ -100,7 +100,8 @@ def column_names(table: Sheet, modalities: Sequence[str]) -> list[str]:
 def _near_miss(name: str, present: list[str]) -> str | None:
     """The absent column that `name` seems to be meant for."""
     absent = {key: column for key, column in _PROPER.items() if column not in present}
-    for key in ("classes", "doubt"):  # `class` or `double` is far likelier to be the user's own column.
+    # `class` or `double` is far likelier to be the user's own column.
+    for key in ("classes", "doubt", "labelsource", "ungradablereason"):
         absent.pop(key, None)
     if _squeeze(name) == "scalesource":  # From one of our own tables.
         return None

@@ -5,6 +5,7 @@ import os
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
+from functools import cache
 from graphlib import TopologicalSorter
 from pathlib import Path, PureWindowsPath
 from typing import TypeVar
@@ -23,14 +24,25 @@ from monai_retina.files.columns import (
 from monai_retina.files.dates import DateColumn
 from monai_retina.files.formats import IMAGE_SUFFIXES, is_image_name
 from monai_retina.files.ids import with_ids
+from monai_retina.files.label_sources import with_sources
 from monai_retina.files.points import is_points_name
-from monai_retina.files.row import FROM_DEGREES, STORED, UPRIGHT, Row, with_recorded
+from monai_retina.files.row import FROM_DEGREES, STORED, UPRIGHT, USER, Row, with_recorded
 from monai_retina.files.scale import SAME_WITHIN, apart, require_agreement, scale_from_degrees
-from monai_retina.files.tables import Line, Sheet, read_table, write_table
+from monai_retina.files.tables import Line, Sheet, amended_text, read_table, write_table
 from monai_retina.modalities import MODALITIES, Modality, parse_modality_facts
 
-__all__ = ["MAX_ROWS", "Row", "read_manifest", "single_row", "with_classes", "write_manifest"]
+__all__ = [
+    "MANIFEST_NAME",
+    "MAX_ROWS",
+    "Row",
+    "amended_manifest",
+    "read_manifest",
+    "single_row",
+    "with_classes",
+    "write_manifest",
+]
 
+MANIFEST_NAME = "manifest.csv"
 MAX_ROWS = 100_000
 
 # These two only feed `um_per_px`, so they travel on as the user's own columns do.
@@ -41,13 +53,13 @@ _Value = TypeVar("_Value")
 def read_manifest(
     path: Path | str, modalities: Sequence[str] = (), facts: Mapping[str, Modality] | None = None
 ) -> list[Row]:
-    """Read a manifest. A bad cell goes into its row's `problems`; only an unusable file raises.
+    """Read a manifest, or a folder's. A bad cell goes into its row's `problems`; only an unusable file raises.
 
     Args:
         modalities: Columns to take as images whatever their files' suffixes. Any column of image files is one anyway.
         facts: What a bundle states of its modalities.
     """
-    table = read_table(_absolute(path), rate=lambda cells: rate_header(cells, modalities), max_rows=MAX_ROWS)
+    table = _read_table(path, modalities)
     names = column_names(table, modalities)
     images = image_columns(table, names, modalities)
     cells = [_Cells(table, line, names) for line in table.rest if not _is_remark(line, table)]
@@ -60,7 +72,12 @@ def read_manifest(
         raise InputError(f"{table.path} has a header but no rows. Add one row for each acquisition.")
     dates = DateColumn([row.text("date") for row in cells], in_workbook=not table.separator)
     rows = with_ids([with_recorded(row.parse(images, dates, facts or {})) for row in cells])
-    return with_classes(rows, next((row.classes for row in rows if row.classes), ()))
+    return with_sources(with_classes(rows, next((row.classes for row in rows if row.classes), ())))
+
+
+def _read_table(path: Path | str, modalities: Sequence[str]) -> Sheet:
+    path = Path(path).resolve() / MANIFEST_NAME if Path(path).is_dir() else _absolute(path)
+    return read_table(path, rate=lambda cells: rate_header(cells, modalities), max_rows=MAX_ROWS)
 
 
 def with_classes(rows: Sequence[Row], classes: tuple[str, ...]) -> list[Row]:
@@ -151,6 +168,8 @@ class _Cells:
             landmarks=self.value("landmarks", self._path),
             gradable=self.value("gradable_map", self._path),
             doubt=self.text("doubt"),
+            label_source="" if is_missing(self.text("label_source")) else self.text("label_source"),
+            ungradable=self.text("ungradable_reason"),
             fovea_source=self.text("fovea_source"),
             eye_by_disc=self.value("eye_by_disc", parse_eye) or "",
             label_on=self.value("label_on", lambda text: self._label_on(text, list(images))) or "",
@@ -228,26 +247,39 @@ class _Cells:
         return None if x is None or y is None else (x, y)
 
 
-def write_manifest(path: Path, rows: Iterable[Row]) -> None:
-    """Write rows as `read_manifest` reads them, with paths relative to the file.
+def write_manifest(path: Path, rows: Iterable[Row], *, folder: Path | None = None) -> None:
+    """Write rows as `read_manifest` reads them, with paths relative to the file, or to the `folder` that it is for.
 
     Empty columns are left out, except those that a user may have to fill in.
     """
     rows = list(rows)
-    folder = Path(path).parent.resolve()
+    relative = _relative_to(folder or Path(path).parent)
     earlier: TopologicalSorter[str] = TopologicalSorter()  # Keeps each row's first modality first.
     for modalities in dict.fromkeys(tuple(row.images) for row in rows):
         for index, name in enumerate(modalities):
             earlier.add(name, *modalities[:index])
     columns = in_modality_order(earlier.static_order())
-    records = [_record(row, columns, folder) for row in rows]
+    records = [_record(row, columns, relative) for row in rows]
     used = {name for record in records for name, value in record.items() if value not in (None, "")}
     used |= {"subject", "um_per_px"} | {"label_on" for row in rows if row.lacks_label_on}
+    if all(row.label_source in ("", USER) for row in rows):
+        used.discard("label_source")
     names = dict.fromkeys(name for record in records for name in record)
     write_table(path, records, [name for name in names if name in used or name not in SETTING_COLUMNS] or ["id"])
 
 
-def _record(row: Row, modalities: list[str], folder: Path) -> dict[str, object]:
+def amended_manifest(path: Path, row: Row, columns: Iterable[str]) -> str:
+    """The text of a manifest in which these columns of one row have changed."""
+    table = _read_table(path, ())
+    names = column_names(table, ())
+    lines = [line for line in table.rest if _Cells(table, line, names).text("id") == row.id]
+    if not lines:
+        raise InputError(f"{path} no longer has a row with the id {row.id}. Put it back.")
+    record = _record(row, [], _relative_to(path.parent))
+    return amended_text(table, names, {lines[0].number: {name: record[name] for name in columns}})
+
+
+def _record(row: Row, modalities: list[str], relative: Callable[[Path], str]) -> dict[str, object]:
     files = {name: row.images.get(name) for name in modalities}
     files |= {"label": row.label, "roi": row.roi, "landmarks": row.landmarks, "gradable_map": row.gradable}
     # Written out, a scale that follows from other cells would outlive a correction to them.
@@ -256,15 +288,23 @@ def _record(row: Row, modalities: list[str], folder: Path) -> dict[str, object]:
     facts = {name: asdict(modality) for name, modality in row.facts.items()}
     return (
         {"id": row.id, "subject": row.subject, "eye": row.eye, "date": row.date}
-        | {name: _relative(path, folder) if path else None for name, path in files.items()}
+        | {name: relative(path) if path else None for name, path in files.items()}
         | {"label_on": row.label_on, "origin": row.origin, "aligned": "yes" if row.aligned else None}
         | {"exif_view": row.exif_view, "um_per_px": um_per_px, "fovea_x": fovea_x, "fovea_y": fovea_y}
-        | {"fovea_source": row.fovea_source, "eye_by_disc": row.eye_by_disc, "doubt": row.doubt}
+        | {"fovea_source": row.fovea_source, "eye_by_disc": row.eye_by_disc}
+        | {"label_source": row.label_source, "doubt": "" if row.ungradable else row.doubt}
+        | {"ungradable_reason": row.ungradable}
         | {"classes": "; ".join(row.classes), "modality_facts": json.dumps(facts) if facts else None}
         | {**row.extra}
     )
 
 
-def _relative(path: Path, folder: Path) -> str:
-    path = path.parent.resolve() / path.name
-    return Path(os.path.relpath(path, folder) if path.drive == folder.drive else path).as_posix()
+def _relative_to(folder: Path) -> Callable[[Path], str]:
+    start = folder.resolve()
+
+    @cache
+    def way_to(parent: Path) -> Path:
+        parent = parent.resolve()
+        return Path(os.path.relpath(parent, start)) if parent.drive == start.drive else parent
+
+    return lambda path: (way_to(path.parent) / path.name).as_posix()

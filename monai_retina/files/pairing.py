@@ -9,6 +9,7 @@ from monai_retina.errors import InputError
 from monai_retina.files.columns import in_modality_order
 from monai_retina.files.formats import image_format, is_image_name
 from monai_retina.files.ids import with_ids
+from monai_retina.files.ledger import DRAFTS_FOLDER, LEDGER_NAME
 from monai_retina.files.names import NamedFile, describe
 from monai_retina.files.points import POINT_SUFFIXES, is_points_name, read_points
 from monai_retina.files.row import Row, read_headers
@@ -53,6 +54,8 @@ def _candidates(folder: Path) -> Iterator[Path]:
         if any(part.startswith((".", "~$", "__MACOSX")) for part in path.relative_to(folder).parts):
             continue
         if path.name in ("manifest.csv", "unpaired.csv") or not path.is_file():
+            continue
+        if path.parent.name == DRAFTS_FOLDER and (path.parents[1] / LEDGER_NAME).exists():
             continue
         is_named = is_image_name(path.name) or path.suffix.lower() in POINT_SUFFIXES
         if is_named or (not path.suffix[1:].isalpha() and image_format(path) == "DICOM"):

@@ -15,6 +15,8 @@ from monai_retina.modalities import Modality, look_up_modality
 
 UPRIGHT, STORED = "upright", "stored"
 FROM_DEGREES = "px_per_degree"
+MODEL, ACCEPTED, CORRECTED, USER = "model", "accepted", "corrected", "user"
+BY_GRADER = "grader"
 
 
 @dataclass(frozen=True)
@@ -26,10 +28,12 @@ class Row:
         eye: "OD", "OS" or "".
         aligned: Whether the row's images are already in register.
         fovea: x, y in the first modality's pixels.
-        fovea_source: "found" where a model placed the fovea.
+        fovea_source: "found" where a model placed the fovea, and `BY_GRADER` where a review did.
         eye_by_disc: The eye that the disc's side implies, if a model has found it.
         gradable: A mask of where the label's cones can be resolved.
         doubt: Why a model's label is not to be trusted.
+        label_source: `MODEL`, `ACCEPTED`, `CORRECTED`, or `USER` for a label of which there is no record.
+        ungradable: Why a grader could not grade the row. It then gives no figure.
         classes: The names of the label's classes. Without any, all that is labelled is of one kind.
         facts: What has been stated of the row's modalities.
         extra: The user's own columns, carried into result tables.
@@ -65,6 +69,13 @@ class Row:
     exif_view: str = ""
     scale_from: str = ""
     flags: tuple[str, ...] = ()
+    label_source: str = ""
+    ungradable: str = ""
+
+    @property
+    def has_truth(self) -> bool:
+        """Whether the row has a label that a person stands for, which may be learned from or scored against."""
+        return self.label is not None and self.label_source != MODEL and not self.ungradable
 
     @property
     def scale_source(self) -> str:

@@ -222,11 +222,33 @@ def write_table(path: Path, rows: Iterable[Mapping[str, Any]], columns: Sequence
     rows = list(rows)
     if columns is None:
         columns = list(dict.fromkeys(key for row in rows for key in row))
+    write_text(path, table_text([columns, *([row.get(column) for column in columns] for row in rows)]))
+
+
+def table_text(lines: Iterable[Iterable[object]], separator: str = ",") -> str:
     buffer = io.StringIO()
-    writer = csv.writer(buffer, lineterminator="\n")
-    writer.writerow(map(_cell_text, columns))
-    writer.writerows([_cell_text(row.get(column)) for column in columns] for row in rows)
-    write_text(path, buffer.getvalue())
+    csv.writer(buffer, delimiter=separator, lineterminator="\n").writerows(map(_cell_text, line) for line in lines)
+    return buffer.getvalue()
+
+
+def amended_text(table: Sheet, names: Sequence[str], changes: Mapping[int, Mapping[str, object]]) -> str:
+    """A text table with new values in some cells, by line number and column. All others stay as they were typed.
+
+    Args:
+        names: What the table's columns are called in `changes`. One that it lacks is added once it has a value.
+    """
+    filled = dict.fromkeys(name for cells in changes.values() for name in cells if _cell_text(cells[name]))
+    added = [name for name in filled if name not in names]
+    columns = [*names, *added]
+    lines: list[Sequence[object]] = [*(line.cells for line in table.titles), [*table.first.cells, *added]]
+    for line in table.rest:
+        cells: list[object] = [*line.cells, *[""] * (len(columns) - len(line.cells))]
+        for name, value in changes.get(line.number, {}).items():
+            if name in columns:
+                has_comma = isinstance(value, float) and table.decimal_mark == ","
+                cells[columns.index(name)] = _cell_text(value).replace(".", ",") if has_comma else value
+        lines.append(cells)
+    return table_text(lines, table.separator or ",")
 
 
 def _cell_text(value: object) -> str:

@@ -1,7 +1,6 @@
 """Writing an evaluator's answers into a result folder."""
 
 import contextlib
-import tempfile
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,10 +13,12 @@ from monai_retina.data.datalist import NO_DATA, Datalist
 from monai_retina.data.seen import acquisition_hashes, guard_seen
 from monai_retina.errors import InputError, caused_by, explain, is_row_fault
 from monai_retina.evaluation.folder import Outcome, record, record_failure, result_names, write_results
+from monai_retina.evaluation.reviewed import leave_reviewed
 from monai_retina.evaluation.task import Task
 from monai_retina.files.acquisition import load_acquisition
+from monai_retina.files.locking import only_run_in
 from monai_retina.files.manifest import Row
-from monai_retina.files.output import claim_output
+from monai_retina.files.staging import Staging
 from monai_retina.handlers.metrics import row_outputs
 
 
@@ -59,7 +60,7 @@ class RowSaver:
 class ResultSaver(RowSaver):
     """Makes a whole result folder: each row's files, and when the run ends, the tables and the report.
 
-    Earlier results stay until all rows are done, so two runs never mix.
+    Earlier results stay until all rows are done, so two runs never mix. Reviewed rows stay for good.
 
     Args:
         data: The items that the evaluator will go through. Those that list a `label` are scored.
@@ -89,7 +90,9 @@ class ResultSaver(RowSaver):
         """For the report."""
         self.notes: list[str] = []
         self.rows: list[Row] = []
-        self._stage: tempfile.TemporaryDirectory | None = None
+        self.listed: list[Outcome] = []
+        """Once the run has ended, the outcomes that summary.csv shows. A reviewed row's is that of its label."""
+        self._held = contextlib.ExitStack()
 
     @property
     def scoring(self) -> bool:
@@ -99,6 +102,7 @@ class ResultSaver(RowSaver):
         engine.add_event_handler(Events.STARTED, self.open)
         super().attach(engine)
         engine.add_event_handler(Events.COMPLETED, self.close)
+        engine.add_event_handler(Events.EXCEPTION_RAISED, self._give_up)
 
     def check(self) -> None:
         """Refuse a run that could give nothing, or nothing honest."""
@@ -109,6 +113,9 @@ class ResultSaver(RowSaver):
         if uses > 1:
             raise InputError(f"{uses} items would write their results as {row_id}. List them in a manifest instead.")
         self.notes = [*self.datalist.notes, *_unread_modalities(self.rows, self.datalist.reader.modalities)]
+        for row, item in zip(self.rows, self.data, strict=True):
+            if "label" in item and row.label and not row.has_truth:
+                raise row.error("its label is a draft that nobody has reviewed, so it cannot serve as truth.")
         if self.scoring:
             self.notes += guard_seen(self.root, _readable_hashes(self.rows), allow=self.allow_seen)
 
@@ -116,38 +123,39 @@ class ResultSaver(RowSaver):
         """Claim the folder. Rows are then to be written into `folder`, and their outcomes added to `outcomes`."""
         if not self.rows:
             self.check()
-        names = result_names(self.task, self.rows)
-        claim_output(self.out, names, overwrite=self.overwrite, inputs=[p for row in self.rows for p in row.files])
-        self.outcomes, self.folder = [], self.out
-        if any((self.out / name).exists() for name in names):
-            self._stage = tempfile.TemporaryDirectory(prefix=".partial", dir=self.out)
-            self.folder = Path(self._stage.name)
+        self.discard()
+        with contextlib.ExitStack() as held:
+            held.enter_context(only_run_in(self.out))
+            self._staging = held.enter_context(Staging(self.out, "predict"))
+            inputs = [path for row in self.rows for path in row.files]
+            self._staging.claim(result_names(self.task, self.rows), overwrite=self.overwrite, inputs=inputs)
+            leave_reviewed(self._staging, self.task, self.rows)  # It refuses a misfit now, and not after the work.
+            self._held = held.pop_all()
+        self.outcomes, self.folder = [], self._staging.folder
 
     def close(self) -> None:
-        if self._stage:
-            for name in result_names(self.task, self.rows):
-                (self.out / name).unlink(missing_ok=True)
-                if (self.folder / name).exists():
-                    (self.out / name).parent.mkdir(exist_ok=True)
-                    (self.folder / name).replace(self.out / name)
-        self.discard()
-        title = f"{self.task.name.capitalize()}: {'evaluation' if self.scoring else 'prediction'}"
-        write_results(
-            self.task,
-            self.rows,
-            self.outcomes,
-            self.out,
-            title=title,
-            method=self.root.name,
-            settings=self.settings,
-            notes=self.notes,
-        )
+        with self._held:
+            self.listed = write_results(
+                self.task,
+                self.rows,
+                self.outcomes,
+                self.folder,
+                title=f"{self.task.name.capitalize()}: {'evaluation' if self.scoring else 'prediction'}",
+                method=self.root.name,
+                settings=self.settings,
+                notes=self.notes,
+                reviewed=leave_reviewed(self._staging, self.task, self.rows),
+                home=self.out,
+            )
+            self._staging.commit()
 
     def discard(self) -> None:
-        """Remove what an unfinished run has staged."""
-        if self._stage:
-            self._stage.cleanup()
-        self._stage = None
+        """Remove what an unfinished run has staged, and free the folder."""
+        self._held.close()
+
+    def _give_up(self, engine: Engine, error: BaseException) -> None:
+        self.discard()
+        raise error
 
 
 def _readable_hashes(rows: Sequence[Row]) -> dict[str, set[str]]:

@@ -3,22 +3,23 @@
 import importlib.metadata
 import re
 import shutil
-import tempfile
 from pathlib import Path
 from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile
 
 from monai_retina.data.seen import SEEN_FILE
 from monai_retina.errors import InputError
-from monai_retina.files.output import atomic_path, claim_output, write_json, write_text
+from monai_retina.files.output import write_json, write_text, writing
+from monai_retina.files.staging import copy_files, files_under
 from monai_retina.networks.weights import WEIGHTS_FILE
 from monai_retina.shipped import PACKAGE
 from monai_retina.workflows.bundle_files import read_metadata
 from monai_retina.workflows.config import Config
 from monai_retina.workflows.model_card import study_scores
-from monai_retina.workflows.trained_bundle import claim_bundle, describe_channels, kept_configs, swap_in
+from monai_retina.workflows.trained_bundle import describe_channels, kept_configs, staged_bundle
 
 _COPIED = ("LICENSE", "configs/logging.conf", "docs/README.md", "docs/parent.md", WEIGHTS_FILE, SEEN_FILE)
-EXPORT_NAMES = ("LICENSE", "CHANGELOG.md", "requirements.txt", PACKAGE.name, "docs", "configs", "models")
+EXPORT_NAMES = ("models", "LICENSE", "CHANGELOG.md", "requirements.txt", PACKAGE.name, "docs", "configs")
 _LOCAL_PATH = re.compile(r"""["'](/[^/"'\s]+/|~/|[A-Za-z]:(\\\\|/))[^"']*""")
 
 
@@ -37,14 +38,14 @@ def export_bundle(config: Config, out: Path, *, scores: Path | None = None, over
         raise InputError(f"{out} lies inside the package, which an export copies. Choose another folder.")
     trained = (config.root / WEIGHTS_FILE).is_file()
     config["network" if trained else "network_def"]
-    claim_output(out.parent, [archive.name], overwrite=overwrite)
-    claim_bundle(out, EXPORT_NAMES, overwrite=overwrite, inputs=[config.root / "configs", PACKAGE])
-    with tempfile.TemporaryDirectory(prefix=".partial", dir=out) as folder:
-        stage = Path(folder) / out.name
-        _stage(config, stage, scores)
-        with atomic_path(archive) as partial:
-            Path(shutil.make_archive(str(stage), "zip", folder, out.name)).replace(partial)
-        swap_in(stage, out, EXPORT_NAMES)
+    beside, inputs = f"../{archive.name}", [config.root / "configs", PACKAGE]
+    with staged_bundle(out, "export", [*EXPORT_NAMES, beside], overwrite=overwrite, inputs=inputs) as staging:
+        _stage(config, staging.folder, scores)
+        names, packed = files_under(staging.folder), staging.folder / archive.name
+        with writing(archive), ZipFile(packed, "w", ZIP_DEFLATED) as file:
+            for name in sorted(names):
+                file.write(staging.folder / name, f"{out.name}/{name}")
+        staging.add(beside, packed)
     print(f"Exported {'' if trained else 'the untrained bundle to '}{out} and {archive.name}")
     return 0
 
@@ -73,7 +74,8 @@ def _stage(config: Config, stage: Path, scores: Path | None) -> None:
 
 def stage_package(stage: Path, metadata: dict[str, Any]) -> None:
     """Copy the package into a bundle, and state the libraries that it needs in requirements.txt and in `metadata`."""
-    shutil.copytree(PACKAGE, stage / PACKAGE.name, ignore=shutil.ignore_patterns("__pycache__", "bundles", "configs"))
+    unwanted = {"__pycache__", "bundles", "configs"}
+    copy_files(PACKAGE, stage / PACKAGE.name, [n for n in files_under(PACKAGE) if unwanted.isdisjoint(n.split("/"))])
     versions = _requirements()
     core = {"monai": "monai_version", "torch": "pytorch_version", "numpy": "numpy_version"}
     metadata |= {key: versions[name] for name, key in core.items()}

@@ -6,14 +6,16 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from monai_retina.evaluation.folder import Outcome
+from monai_retina.files.locking import clear_partials
 from monai_retina.files.manifest import Row
 from monai_retina.files.output import write_json
+from monai_retina.files.staging import CHECKPOINTS_FOLDER
 from monai_retina.workflows.bundle_files import read_configs
 from monai_retina.workflows.config import Config, verbatim
 from monai_retina.workflows.fitting import LoadedRows, TrainingRecord, fit
 from monai_retina.workflows.prediction import predict_part
 from monai_retina.workflows.trained_bundle import write_bundle
-from monai_retina.workflows.training import CHECKPOINTS_FOLDER, remove_checkpoint
+from monai_retina.workflows.training import remove_checkpoint
 
 FOLDS_FOLDER = "folds"
 
@@ -34,6 +36,11 @@ class Fold:
     def folder(self) -> Path:
         """The fold's bundle."""
         return self.out / FOLDS_FOLDER / f"{self.number:02d}"
+
+    @property
+    def predictions(self) -> Path:
+        """The test rows' files, which the study's folder gets copies of once every fold is done."""
+        return self.folder / "predictions"
 
     @property
     def checkpoint(self) -> Path:
@@ -64,7 +71,9 @@ def run_fold(config: Config, fold: Fold) -> Fold:
         rows=tuple(fold.test),
         datalist=inference["datalist"] | {"labelled": True},
     )
-    outcomes = [outcome.to_json() for outcome in predict_part(held_out, fold.out)]
+    outcomes = [outcome.to_json() for outcome in predict_part(held_out, fold.predictions)]
+    for folder in [fold.folder, *fold.folder.glob("*/"), *fold.predictions.glob("*/")]:
+        clear_partials(folder)  # Those of an attempt that was killed.
     write_json(fold.folder / "fold.json", {"fit": asdict(record), "outcomes": outcomes})
     remove_checkpoint(fold.checkpoint)
     return fold

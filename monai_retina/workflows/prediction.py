@@ -32,7 +32,7 @@ def run_prediction(config: Config) -> int:
             saver = config["saver"]
             scores = score_rows(saver.task, saver.rows, saver.outcomes, "") if saver.scoring else []
             tracker.log(run, metrics=metrics | score_metrics(saver.task, saver.outcomes, scores))
-    return announce(config["saver"].outcomes, config.path("output_dir"))
+    return announce(config["saver"].listed, config.path("output_dir"))
 
 
 def _predict(config: Config) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from statistics import fmean
 
 from monai_retina.evaluation.folder import overlay_path, score_rows
@@ -53,10 +54,10 @@ class StudyLog:
             self.tracker.log(run, params={"test_subject": subjects[:5000], "fold": fold.number}, metrics=means)
             self.tracker.log_series(run, [{"image_dice": scores["dice"]} for scores in table])
             self.tracker.log_table(run, table, SCORES_NAME)
-            overlays = [overlay_path(fold.out, outcome.id) for outcome in outcomes[:_OVERLAYS_PER_FOLD]]
+            overlays = [overlay_path(fold.predictions, outcome.id) for outcome in outcomes[:_OVERLAYS_PER_FOLD]]
             self.tracker.log_files(run, overlays, "overlays")
 
-    def finish(self, folds: Sequence[Fold]) -> None:
+    def finish(self, folds: Sequence[Fold], out: Path) -> None:
         records, tested = zip(*(fold.results() for fold in folds), strict=True)
         outcomes = [outcome for part in tested for outcome in part]
         table = score_rows(self.task, [row for fold in folds for row in fold.test], outcomes, self.method)
@@ -67,7 +68,7 @@ class StudyLog:
         }
         self.tracker.log(self.parent, metrics=score_metrics(self.task, outcomes, table) | shares)
         self.tracker.log_table(self.parent, table, SCORES_NAME)  # The folder's holds the manifest's own columns too.
-        self.tracker.log_files(self.parent, [folds[0].out / name for name in (FOLDS_NAME, REPORT_NAME)])
+        self.tracker.log_files(self.parent, [out / name for name in (FOLDS_NAME, REPORT_NAME)])
 
     def _describe(self, run: str) -> None:
         self.tracker.describe(run, self.config, method=self.method, modalities=self.modalities, data=self.data)

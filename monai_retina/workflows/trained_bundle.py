@@ -1,9 +1,9 @@
 """Writing the bundle that a training run's output folder is."""
 
 import shutil
-import tempfile
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,8 @@ import torch
 from monai_retina import __version__
 from monai_retina.data.seen import SEEN_FILE, seen_hashes
 from monai_retina.errors import InputError
-from monai_retina.files.output import claim_output, write_json, write_text
+from monai_retina.files.output import atomic_path, write_json, write_text
+from monai_retina.files.staging import Staging, staged
 from monai_retina.networks.weights import WEIGHTS_FILE
 from monai_retina.transforms.samples import channel_counts
 from monai_retina.workflows.bundle_files import read_configs, read_metadata
@@ -20,52 +21,41 @@ from monai_retina.workflows.config import MODEL_KEYS, RUN_KEYS, Config, needed_k
 from monai_retina.workflows.fitting import TrainingRecord
 from monai_retina.workflows.model_card import model_card
 
-BUNDLE_NAMES = ("LICENSE", "docs", "configs", "models")
+BUNDLE_NAMES = ("models", "LICENSE", "docs", "configs")
+"""The weights come first, so a folder that is half swapped has none."""
 _NOT_KEPT = RUN_KEYS | {"fine_tune", "tune_subjects", "method", "keep_doubtful"}
 
 
-def claim_bundle(out: Path, names: Sequence[str], *, overwrite: bool, inputs: Sequence[Path]) -> None:
-    """Claim a bundle's place. Whole folders are replaced there, so even `overwrite` takes only an earlier bundle's."""
-    if not (out / "configs" / "metadata.json").is_file():
+def staged_bundle(
+    out: Path, writer: str, names: Sequence[str], *, overwrite: bool, inputs: Sequence[Path]
+) -> AbstractContextManager[Staging]:
+    """Stage a bundle. Even with `overwrite`, it is not mixed into folders of its names that are no bundle's."""
+    is_swapping = any(out.glob(".partial*"))
+    if not (out / "configs" / "metadata.json").is_file() and not is_swapping:
         for name in names:
             if (out / name).is_dir():
                 raise InputError(f"{out / name} exists, and is not part of a bundle. Choose another output folder.")
-    claim_output(out, names, overwrite=overwrite, inputs=inputs)
+    return staged(out, writer, names, overwrite=overwrite, inputs=inputs)
 
 
 def write_bundle(
     out: Path, config: Config, fit: TrainingRecord, weights: dict[str, Any], hashes: Mapping[str, set[str]]
 ) -> None:
-    """Build the bundle aside, and move it in once it is whole. `hashes` are those of the rows' images, by id."""
+    """Write the bundle's files into a folder. `hashes` are those of the rows' images, by id."""
     seen = {image for row_id in fit.roles for image in hashes[row_id]}
     if config["fine_tune"]:
         seen |= seen_hashes(config.root)
-    out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial", dir=out) as folder:
-        stage = Path(folder)
-        for name in BUNDLE_NAMES[1:]:
-            (stage / name).mkdir()
-        _write_configs(stage / "configs", config.replace(modalities=fit.modalities), fit)
-        metadata = _metadata(config, fit)
-        write_json(stage / "configs" / "metadata.json", metadata)
-        write_text(stage / "docs" / "README.md", model_card(metadata))
-        if config["fine_tune"]:
-            pages = [page.read_text(encoding="utf-8") for page in sorted((config.root / "docs").glob("*.md"))]
-            write_text(stage / "docs" / "parent.md", "\n\n".join(pages))
-        shutil.copyfile(config.root / "LICENSE", stage / "LICENSE")
-        with (stage / WEIGHTS_FILE).open("wb") as file:
-            torch.save(weights, file)
-        write_json(stage / SEEN_FILE, sorted(seen))
-        swap_in(stage, out, BUNDLE_NAMES)
-
-
-def swap_in(stage: Path, out: Path, names: Sequence[str]) -> None:
-    """Move files and folders into place. The last goes out first and in last, so a mixture of old and new lacks it."""
-    for name in reversed(names):
-        if (out / name).exists():
-            (out / name).replace(stage / f"old_{name}")
-    for name in names:
-        (stage / name).replace(out / name)
+    _write_configs(out / "configs", config.replace(modalities=fit.modalities), fit)
+    metadata = _metadata(config, fit)
+    write_json(out / "configs" / "metadata.json", metadata)
+    write_text(out / "docs" / "README.md", model_card(metadata))
+    if config["fine_tune"]:
+        pages = [page.read_text(encoding="utf-8") for page in sorted((config.root / "docs").glob("*.md"))]
+        write_text(out / "docs" / "parent.md", "\n\n".join(pages))
+    shutil.copyfile(config.root / "LICENSE", out / "LICENSE")
+    write_json(out / SEEN_FILE, sorted(seen))
+    with atomic_path(out / WEIGHTS_FILE) as partial, partial.open("wb") as file:
+        torch.save(weights, file)
 
 
 def kept_configs(config: Config) -> dict[str, dict[str, Any]]:

@@ -1,15 +1,15 @@
 """Writing a stored bundle anew in the current format."""
 
-import shutil
-import tempfile
 from pathlib import Path
 
 from monai_retina.errors import InputError
+from monai_retina.files.ledger import LEDGER_NAME
 from monai_retina.files.output import write_json
+from monai_retina.files.staging import copy_files, files_under
 from monai_retina.shipped import PACKAGE
 from monai_retina.workflows.bundle_files import FORMAT_VERSION, read_configs, read_metadata
 from monai_retina.workflows.export import EXPORT_NAMES, stage_package
-from monai_retina.workflows.trained_bundle import claim_bundle, swap_in
+from monai_retina.workflows.trained_bundle import BUNDLE_NAMES, staged_bundle
 
 
 def upgrade_bundle(root: Path, out: Path, *, overwrite: bool = False) -> int:
@@ -17,20 +17,16 @@ def upgrade_bundle(root: Path, out: Path, *, overwrite: bool = False) -> int:
     out, files, metadata = out.resolve(), read_configs(root), read_metadata(root)
     if root in (out, *out.parents):
         raise InputError(f"{out} lies within the bundle, which stays as it is. Choose another folder.")
-    # The weights move in last, so a mixture of two bundles has none.
-    names = sorted((path.name for path in root.iterdir() if path.name[0] != "."), key=lambda name: name == "models")
-    exported = PACKAGE.name in names
-    if exported:
-        names = list(dict.fromkeys([*(name for name in EXPORT_NAMES if name not in names), *names]))
-    claim_bundle(out, names, overwrite=overwrite, inputs=[root / "configs"])
-    with tempfile.TemporaryDirectory(prefix=".partial", dir=out) as folder:
-        stage = Path(folder) / "bundle"
-        shutil.copytree(root, stage, copy_function=shutil.copyfile)
+    exported = (root / PACKAGE.name).exists()
+    copied = [name for name in files_under(root) if name[0] != "." and name != LEDGER_NAME]
+    copied = [name for name in copied if not name.startswith(f"{PACKAGE.name}/")]
+    names = dict.fromkeys([*(EXPORT_NAMES if exported else BUNDLE_NAMES), *(name.split("/")[0] for name in copied)])
+    with staged_bundle(out, "upgrade", list(names), overwrite=overwrite, inputs=[root / "configs"]) as staging:
+        stage = staging.folder
+        copy_files(root, stage, copied)
         if exported:
-            shutil.rmtree(stage / PACKAGE.name)
             stage_package(stage, metadata)
         for name, content in (files | {"metadata": metadata}).items():
             write_json(stage / "configs" / f"{name}.json", content)
-        swap_in(stage, out, names)
     print(f"{out} is the bundle in format {FORMAT_VERSION}.")
     return 0

@@ -24,7 +24,7 @@ def series(tmp_path_factory):
         if row is rows[-1]:
             draft = replace(label, value=label.value & (np.indices((384, 384))[0] > 192), doubts=["odd", "dim"])
         outcomes.append(record(Lesions(), acquisition, draft, folder / "out", label=label))
-    assert write_results(Lesions(), rows, outcomes, folder / "out", title="", method="ours", settings={}) == 0
+    write_results(Lesions(), rows, outcomes, folder / "out", title="", method="ours", settings={})
     return folder
 
 

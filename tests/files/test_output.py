@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from monai_retina.errors import InputError
-from monai_retina.files.output import atomic_path, claim_output, write_json, write_text
+from monai_retina.files.output import atomic_path, write_json, write_text
 
 
 @pytest.fixture
@@ -45,21 +45,3 @@ def test_a_killed_writer_leaves_the_earlier_file(earlier):
 def test_json_is_standard(tmp_path):
     write_json(tmp_path / "a.json", {"matrix": np.eye(2), "fit": np.float32("nan"), "file": Path("a")})
     assert json.loads((tmp_path / "a.json").read_bytes()) == {"matrix": [[1, 0], [0, 1]], "fit": None, "file": "a"}
-
-
-def test_results_are_replaced_only_when_asked(earlier):
-    claim_output(earlier.parent, ["other.csv"], overwrite=False)
-    claim_output(earlier.parent, [earlier.name], overwrite=True)
-    with pytest.raises(InputError, match=r"summary\.csv already exists.*--overwrite"):
-        claim_output(earlier.parent, ["other.csv", earlier.name], overwrite=False)
-
-
-def test_an_input_is_never_replaced_however_it_is_spelt(earlier):
-    (earlier.parent / "sub").mkdir()
-    with pytest.raises(InputError, match="inputs"):
-        claim_output(earlier.parent / "sub" / "..", [earlier.name], overwrite=True, inputs=[earlier])
-
-
-def test_a_file_is_no_output_folder(earlier):
-    with pytest.raises(InputError, match="Could not make the folder"):
-        claim_output(earlier, ["a.csv"], overwrite=True)

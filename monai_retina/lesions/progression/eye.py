@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from monai_retina.evaluation.task import Cells
+from monai_retina.files.row import CORRECTED, MODEL, USER
 from monai_retina.lesions.measures import find_lesions, measure_lesions, perimeters_px
 from monai_retina.lesions.progression.changes import Change, follow_changes, widen
 from monai_retina.lesions.progression.growth import DAYS_PER_YEAR, Slope, find_spurts, slope_per_year
@@ -16,6 +17,7 @@ from monai_retina.lesions.progression.series import Placed, Visit, place, regist
 FIELD_FLAGGED = 0.01
 FIELD_TOO_SMALL = 0.1
 SHRINKAGE_FLAGGED = 0.1
+MIXED_SOURCES = "corrected while other visits are unreviewed drafts, so that change counts as growth: review them too"
 
 
 @dataclass(frozen=True)
@@ -66,12 +68,14 @@ def _follow(to_baseline: dict[Visit, np.ndarray], faults: dict[Visit, str]) -> P
     unshared = ~np.logical_and.reduce([placed.region for placed in used])
     spurts = _spurts(dated)
     flags = {now.placed: _flags(last.placed, now) for last, now in pairwise(dated)}
+    has_drafts = any(placed.visit.label_source == MODEL for placed in used)
     cells: dict[str, Cells] = {visit.id: {"status": "failed", "message": fault} for visit, fault in faults.items()}
     for change in changes:
         placed = change.placed
         own = _visit_cells(change, mm)
         remarks = {
             "growth spurt": placed in spurts,
+            MIXED_SOURCES: has_drafts and placed.visit.label_source == CORRECTED,
             "a lesion reaches the edge of the imaged field, so its area may be too small": own["lesions_at_edge"],
             "its field misses lesions, so growth is fitted without it": placed not in used and not change.repeat,
             "no other visit aligns with this one, so it may be the one at fault": faults and len(changes) == 1,
@@ -115,8 +119,12 @@ def _spurts(dated: Sequence[Change]) -> list[Placed]:
 def _method_changes(last: Visit, now: Visit) -> list[str]:
     pairs = {
         "modality": (" + ".join(last.modalities), " + ".join(now.modalities)),
-        "mask source": (last.source, now.source),
     }
+    sources = {last.label_source, now.label_source}
+    if USER in sources:
+        pairs["mask source"] = (last.source, now.source)
+    if sources == {MODEL, CORRECTED} or (sources == {MODEL, USER} and last.source == now.source):
+        pairs["label source"] = (last.label_source, now.label_source)
     return [f"the {name} changed from {old} to {new}" for name, (old, new) in pairs.items() if old != new]
 
 
@@ -179,6 +187,7 @@ def _growth_cells(used: Sequence[Placed], unshared: np.ndarray, mm: float) -> Ce
         "first_area_mm2": areas[0] * mm**2,
         "last_area_mm2": areas[-1] * mm**2,
         "scale_source": "" if math.isnan(mm) else "; ".join(sorted({placed.scale_source for placed in used})),
+        "label_source": "; ".join(sorted({placed.visit.label_source for placed in used})),
         "visit_ids": "; ".join(placed.visit.id for placed in used),
     }
 

@@ -10,6 +10,7 @@ import numpy as np
 from monai_retina.alignment import AlignmentError, align
 from monai_retina.alignment.geometry import resample_mask, scale_of, similarity, transform_points
 from monai_retina.alignment.pairs import REMEDY
+from monai_retina.files.row import USER
 
 SCALE_FLAGGED = 0.025
 SCALE_REPLACED = 0.05
@@ -25,6 +26,7 @@ class Visit:
         region: What was imaged and analysed.
         modalities: The names of the visit's images, that of `image` first.
         source: Where the mask came from, in words.
+        label_source: Whose the mask is, as in a manifest's column of that name.
         classes: Each pixel's class number, if there are classes.
         scale_source: Where `um_per_px` came from.
         flags: What in the visit's row and files needs a look.
@@ -41,6 +43,7 @@ class Visit:
     classes: np.ndarray | None = None
     scale_source: str = ""
     flags: tuple[str, ...] = ()
+    label_source: str = USER
 
 
 @dataclass(frozen=True, eq=False)

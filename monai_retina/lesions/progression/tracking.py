@@ -11,19 +11,22 @@ from typing import Any
 
 from tqdm import tqdm
 
-from monai_retina.errors import InputError
+from monai_retina.errors import InputError, WriteError
 from monai_retina.evaluation.folder import overlay_path
 from monai_retina.evaluation.scores import carry_columns
 from monai_retina.evaluation.status import DOUBTFUL, FAILED, has_draft
-from monai_retina.evaluation.task import Cells, Prediction, class_cell, class_names, class_stem
-from monai_retina.files.acquisition import Acquisition, load_acquisition
+from monai_retina.evaluation.task import Cells, class_cell, class_names, class_stem
+from monai_retina.files.acquisition import load_acquisition
 from monai_retina.files.dates import is_in_future
 from monai_retina.files.manifest import Row
 from monai_retina.files.messages import without_folders
-from monai_retina.files.output import claim_output, write_bytes
+from monai_retina.files.output import write_bytes
+from monai_retina.files.row import MODEL, USER
+from monai_retina.files.staging import staged
 from monai_retina.files.tables import write_table
 from monai_retina.lesions.progression import Progression, Visit, follow_classes, follow_eye
 from monai_retina.lesions.progression.growth import span_fault
+from monai_retina.lesions.progression.masks import Segment, SeriesMasks
 from monai_retina.lesions.progression.pictures import animation, frame, growth_figure
 from monai_retina.lesions.progression.report import EyeResult, write_progression_report
 from monai_retina.lesions.task import Lesions
@@ -31,9 +34,16 @@ from monai_retina.reports import REPORT_NAME, encode
 from monai_retina.reports.batch import batch_notes, row_title
 
 VISITS_NAME, EYES_NAME = "progression.csv", "eyes.csv"
-VISIT_COLUMNS = ("status", "area_mm2", "cumulative_area_mm2", "new_area_mm2", "rate_mm2_per_day", "message", "flags")
-
-Segment = Callable[[Acquisition], Prediction]
+VISIT_COLUMNS = (
+    "status",
+    "area_mm2",
+    "cumulative_area_mm2",
+    "new_area_mm2",
+    "rate_mm2_per_day",
+    "label_source",
+    "message",
+    "flags",
+)
 
 
 def track_rows(
@@ -47,6 +57,8 @@ def track_rows(
 ) -> int:
     """Follow every eye of a manifest. A visit's mask is its label if it has one, and else comes from `segment`.
 
+    Such a mask is saved, and manifest.csv lists them all. One that has been reviewed in `out` since is used as it is.
+
     `settings` are those of `segment`, for the report. A doubtful visit stays out of growth, unless `keep_doubtful`.
     """
     rows, manifest = _refuse_strays(rows), rows[0].manifest or Path()
@@ -54,30 +66,30 @@ def track_rows(
         raise InputError(f"{manifest} gives no visit a date. Add a date column, such as 2024-03-31.")
     if segment is None and not any(row.label or row.problems for row in rows):
         raise InputError(f"{manifest} gives no visit a mask. Fill the label column, or add --bundle lesion_network.")
-    eyes = _group_by_eye(rows)
     pictures = [
         path
-        for stem, series in eyes.items()
+        for stem, series in _group_by_eye(rows).items()
         for name in class_names(series[0])
         for path in _picture_paths(Path(), stem, series, name)
     ]
+    names = [VISITS_NAME, EYES_NAME, REPORT_NAME, *map(str, pictures)]
     inputs = [path for row in rows for path in row.files]
-    claim_output(out, [VISITS_NAME, EYES_NAME, REPORT_NAME, *map(str, pictures)], overwrite=overwrite, inputs=inputs)
-    with tqdm(total=len(rows), desc="Tracking", unit="visit", disable=None) as progress:
-        results = [
-            result
-            for stem, series in eyes.items()
-            for result in _track_eye(series, stem, out, segment, progress.update, keep_doubtful=keep_doubtful)
-        ]
-    visits = [cells for result in results for cells in result.visits]
-    write_table(out / VISITS_NAME, carry_columns(visits, rows))
-    write_table(out / EYES_NAME, [result.cells for result in results])
-    measured = [cells for cells in visits if cells.get("mask_source")]
-    unscaled = len({cells["id"] for cells in measured if not cells["um_per_px"] > 0})
-    used = {"Manifest": manifest.name, "Masks": ", ".join(sorted({each["mask_source"] for each in measured}))}
-    write_progression_report(
-        out / REPORT_NAME, results, notes=batch_notes(rows, unscaled=unscaled), settings={**used, **(settings or {})}
-    )
+    with staged(out, "track", names, overwrite=overwrite, inputs=inputs) as staging:
+        masks, stage = SeriesMasks(staging, rows, segment, overwrite=overwrite), staging.folder
+        with tqdm(total=len(rows), desc="Tracking", unit="visit", disable=None) as progress:
+            results = [
+                result
+                for stem, series in _group_by_eye(masks.rows).items()
+                for result in _track_eye(series, stem, stage, masks, progress.update, keep_doubtful=keep_doubtful)
+            ]
+        masks.list_all()
+        visits = [cells for result in results for cells in result.visits]
+        write_table(stage / VISITS_NAME, carry_columns(visits, rows))
+        write_table(stage / EYES_NAME, [result.cells for result in results])
+        measured = [cells for cells in visits if cells.get("mask_source")]
+        notes = batch_notes(rows, unscaled=len({cells["id"] for cells in measured if not cells["um_per_px"] > 0}))
+        used = {"Manifest": manifest.name, "Masks": ", ".join(sorted({each["mask_source"] for each in measured}))}
+        write_progression_report(stage / REPORT_NAME, results, notes=notes, settings={**used, **(settings or {})})
     for cells in visits:
         for remark in filter(None, (cells["message"], cells["flags"])):
             print(remark if f"({cells['id']})" in remark else f"{row_title(cells)}: {remark}", file=sys.stderr)
@@ -120,7 +132,7 @@ def _track_eye(
     rows: Sequence[Row],
     stem: str,
     out: Path,
-    segment: Segment | None,
+    masks: SeriesMasks,
     advance: Callable[[], object],
     *,
     keep_doubtful: bool,
@@ -129,12 +141,17 @@ def _track_eye(
     visits, states = [], {}
     for row in rows:
         try:
-            visit, states[row.id] = _load_visit(row, segment)
-            visits.append(visit)
+            if row.ungradable:
+                states[row.id] = {"status": DOUBTFUL, "message": row.doubt, "label_source": row.label_source}
+            else:
+                visit, states[row.id] = _load_visit(row, masks)
+                visits.append(visit)
+        except WriteError:
+            raise
         except InputError as error:
             states[row.id] = {"status": FAILED, "message": without_folders(str(row.error(str(error))), [row])}
         advance()
-    sure = [visit for visit in visits if keep_doubtful or not states[visit.id]]
+    sure = [visit for visit in visits if keep_doubtful or "status" not in states[visit.id]]
     progressions = _follow(sure, rows[0].classes)
     drafted = progressions if len(sure) == len(visits) else _follow(visits, rows[0].classes)
     return [
@@ -157,14 +174,12 @@ def _write_eye(
     drafted: Progression | None,
     paths: Sequence[Path],
 ) -> EyeResult:
-    """`states` are the cells of the visits that are not ok. `drafted` is the progression with doubtful ones too."""
+    """`states` give a status to the visits that are not ok. `drafted` is the progression with doubtful ones too."""
     identity = {"subject": rows[0].subject, "eye": rows[0].eye, **class_cell(class_name)}
     table = {
         row.id: identity | {"date": row.date, "id": row.id} | dict.fromkeys(VISIT_COLUMNS) | states.get(row.id, {})
         for row in rows
     }
-    for path in paths:
-        path.unlink(missing_ok=True)  # an earlier run's picture could be taken for this one's
     name = " ".join(filter(None, identity.values())) or "Unnamed eye"
     result = EyeResult(name, identity | {"status": "failed", "visits": len(rows), "visits_used": 0}, [*table.values()])
     if progression:
@@ -182,7 +197,8 @@ def _write_eye(
     result.cells |= _eye_remarks(result)
     if doubtful := sum(cells["status"] == DOUBTFUL for cells in result.visits):
         result.cells |= {"visits_doubtful": doubtful} | _with_drafts(drafted)
-        if result.cells["visits_used"] < 2 or drafted is progression:
+        rests_on_doubt = any(cells["status"] == DOUBTFUL and cells.get("mask_source") for cells in result.visits)
+        if result.cells["visits_used"] < 2 or rests_on_doubt:
             result.cells["status"] = DOUBTFUL
     if mistyped := [row.id for row in rows if row.date and is_in_future(row.date)]:
         # That visit did take place, so a rate without it is not the eye's.
@@ -215,25 +231,23 @@ def _eye_remarks(result: EyeResult) -> dict[str, str]:
     return {"message": message, "flags": "; ".join(flags)}
 
 
-def _load_visit(row: Row, segment: Segment | None) -> tuple[Visit, Cells]:
-    """The visit and, if it is doubtful, its status, message and bounds."""
+def _load_visit(row: Row, masks: SeriesMasks) -> tuple[Visit, Cells]:
+    """The visit, its `label_source` and, if it is doubtful, its status, message and bounds."""
     acquisition = load_acquisition(row)
     if row.date is None:
         raise row.error("the date cell is empty. Give the day of the visit, such as 2024-03-31.")
     if row.label is not None:
         prediction, source = Lesions().read_label(acquisition), f"label on {row.label_on or acquisition.first}"
-    elif segment is not None:
-        prediction, source = segment(acquisition), "bundle"
     else:
-        raise row.error("the label cell is empty. Give a mask, or add --bundle lesion_network.")
+        prediction, source = masks.draft(acquisition), "bundle"
     region = Lesions().region(acquisition, prediction)
     if not region.any():
         raise row.error("the image is black, or the roi holds none of it. Export it again.")
-    state: Cells = {}
+    state: Cells = {"label_source": row.label_source or USER if row.label else MODEL}
     if doubt := (row.doubt if row.label else prediction.doubt):
         measures = Lesions().measure(acquisition, prediction)
         bounds = {name: measures.get(name) for name in Lesions.bound_columns}
-        state = {"status": DOUBTFUL, "message": doubt} | bounds
+        state |= {"status": DOUBTFUL, "message": doubt} | bounds
     visit = Visit(
         id=row.id,
         date=row.date,
@@ -246,5 +260,6 @@ def _load_visit(row: Row, segment: Segment | None) -> tuple[Visit, Cells]:
         classes=prediction.classes,
         scale_source=row.scale_source,
         flags=tuple(acquisition.flags),
+        label_source=state["label_source"],
     )
     return visit, state
