@@ -20,7 +20,9 @@ from monai_retina.workflows.trained_bundle import describe_channels, kept_config
 
 _COPIED = ("LICENSE", "configs/logging.conf", "docs/README.md", "docs/parent.md", WEIGHTS_FILE, SEEN_FILE)
 EXPORT_NAMES = ("models", "LICENSE", "CHANGELOG.md", "requirements.txt", PACKAGE.name, "docs", "configs")
-_LOCAL_PATH = re.compile(r"""["'](/[^/"'\s]+/|~/|[A-Za-z]:(\\\\|/))[^"']*""")
+_LOCAL_PATH = re.compile(
+    r"""(?<!\+)(?<!\+ )["'](/[^/"'\s]+/|~/|[A-Za-z]:(\\\\|/))[^"']*"""
+)  # Not `@bundle_root + '/a/b'`.
 
 
 def export_bundle(config: Config, out: Path, *, scores: Path | None = None, overwrite: bool = False) -> int:
