@@ -13,6 +13,18 @@ from monai_retina.files.manifest import Row
 from monai_retina.lesions.inspector import LesionInspector
 from monai_retina.lesions.task import Lesions
 
+TASKS: dict[str, Task] = {Cones.name: Cones(), Lesions.name: Lesions()}
+
+
+def task_for_rows(rows: Sequence[Row], name: str = "") -> Task:
+    """That of most labels. Without any, the named one, or else cones for adaptive optics and lesions for the rest."""
+    if not any(row.label for row in rows):
+        return TASKS[name or (Cones.name if all(map(_marks_cones, rows)) else Lesions.name)]
+    task = inspector_for_rows(rows, 0).task
+    if name not in ("", task.name):
+        raise InputError(f"These labels are {task.name}, not {name}. Leave that option out.")
+    return task
+
 
 def task_for_label(path: Path) -> Task:
     """A coordinate file means cones, and anything else a lesion mask."""

@@ -14,6 +14,8 @@ ORDER = [
     "evaluation",
     "cones lesions",
     "jobs",
+    "napari qtpy",
+    "review",
     "torch monai ignite",
     "data precision",
     "transforms networks",
@@ -47,6 +49,11 @@ def test_imports_run_one_way_in_every_package():
         own = package_of(source)
         for other in set(imported(source)) & LEVELS.keys() - {own}:
             assert LEVELS[other] < LEVELS[own], f"{source} imports {other}"
+
+
+def test_only_its_command_reaches_the_viewer():
+    users = [source for source in SOURCES if {"review", "napari", "qtpy"} & set(imported(source))]
+    assert [source for source in users if package_of(source) != "review"] == [PACKAGE / "cli" / "review.py"]
 
 
 def test_generic_code_names_no_job():

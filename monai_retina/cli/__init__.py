@@ -16,6 +16,7 @@ COMMANDS = {
     "check": "list every problem in a manifest and its files",
     "bundles": "print where the shipped bundles and overlays lie",
     "predict": "find cones or segment lesions",
+    "review": "check and correct a folder's labels in napari",
     "evaluate": "predict, and score against the labels",
     "train": "train a bundle; the output folder is one",
     "cross-validate": "run a leave-one-out study",

@@ -1,0 +1,1 @@
+"""Reviewing and correcting labels. Only `layers`, `editors`, `panel` and `window` need napari."""
