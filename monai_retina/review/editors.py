@@ -35,7 +35,6 @@ class Editor(ABC):
 
     def show(self, page: Page, previous: np.ndarray | None) -> None:
         self.page, layers = page, self.layers
-        is_first = not self.images
         layers.begin()
         self.images = [layers.image(modality, image) for modality, image in page.images.items()]
         if not any(image.visible for image in self.images):
@@ -51,7 +50,7 @@ class Editor(ABC):
         self.fovea = layers.points("fovea", places, GREEN, symbol="cross", size=40, canvas_size_limits=(14, 20))
         self.fovea.events.data.connect(self._on_fovea)
         layers.end()
-        self.take_up(first=is_first)
+        self.take_up()
         self.viewer.reset_view()
 
     def answer(self) -> Answer:
@@ -97,7 +96,7 @@ class Editor(ABC):
         self.changed()
 
     @abstractmethod
-    def take_up(self, *, first: bool = False) -> None:
+    def take_up(self) -> None:
         """Turn the tools to the label of `class_number`."""
 
     @abstractmethod
@@ -121,14 +120,22 @@ class MaskEditor(Editor):
     tolerance = 0.08
     is_growing = False
 
-    def take_up(self, *, first: bool = False) -> None:
-        self._activate(self.mask, "paint" if first else None)
+    def take_up(self) -> None:
+        self._activate(self.mask)
+        if self.is_growing:
+            self._start_growing()
         self.mask.selected_label = self.class_number
 
     def second_tool(self) -> None:
-        """Grow regions from clicks, until another of the layer's tools is chosen."""
+        """Grow regions from clicks, until this or another of the layer's tools is chosen."""
+        if self.is_growing:
+            self._stop_growing()
+        else:
+            self._start_growing()
+
+    def _start_growing(self) -> None:
         self._activate(self.mask, "pan_zoom")
-        self.mask.mouse_pan, self.is_growing = False, True
+        self.mask.mouse_pan, self.mask.cursor, self.is_growing = False, "cross", True
 
     def _show_label(self, page: Page) -> None:
         if page.draft is not None:
@@ -147,8 +154,10 @@ class MaskEditor(Editor):
         numbers = np.array(self.mask.data)
         return replace(self.page.saved.label, value=numbers > 0, classes=numbers if self.page.row.classes else None)
 
-    def _stop_growing(self, event: Any) -> None:
+    def _stop_growing(self, event: Any = None) -> None:
         self.is_growing = False
+        if self.mask.mode == "pan_zoom":
+            self.mask.mouse_pan, self.mask.cursor = True, "standard"
 
     def _keep_to_classes(self, event: Any) -> None:
         if self.mask.selected_label > (most := len(class_names(self.page.row))):
@@ -188,9 +197,8 @@ class PointEditor(Editor):
         super().__init__(layers, changed)
         self._histories: dict[Points, _History] = {}
 
-    def take_up(self, *, first: bool = False) -> None:
-        layer = self.marks[self.class_number - 1]
-        self._activate(layer, "add" if layer.mode == "pan_zoom" else None)
+    def take_up(self) -> None:
+        self._activate(self.marks[self.class_number - 1])
 
     def second_tool(self) -> None:
         """Paint what is not gradable, or go back to the cones."""

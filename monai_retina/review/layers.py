@@ -52,7 +52,12 @@ class Layers:
     def points(self, name: str, places: np.ndarray, colour: Colour, **style: Any) -> Points:
         """`places` are x and y."""
         data = np.array(places[:, 1::-1], float)
-        style = {"face_color": [_rgba(colour)], "border_width": 0, "canvas_size_limits": (2, 14)} | style
+        style = {
+            "face_color": [_rgba(colour)],
+            "border_color": [_rgba(colour)],
+            "border_width": 0,
+            "canvas_size_limits": (2, 14),
+        } | style
         layer = self._show(name, data, lambda: Points(data, name=name, ndim=2, **style))
         layer.selected_data = set()
         return layer
@@ -60,7 +65,8 @@ class Layers:
     def _show(self, name: str, data: np.ndarray, make: Callable[[], Layer]) -> Any:
         if name in self._made:
             layer = self._made[name]
-            layer.data = data
+            mode, layer.data = layer.mode, data
+            layer.mode = mode
         else:
             layer = self._made[name] = make()
             layer.events.mode.connect(_refuse_transform)

@@ -24,7 +24,7 @@ from monai_retina.files.messages import without_folders
 from monai_retina.reports.wording import is_empty, show, title_and_unit
 from monai_retina.review.editors import EDITORS
 from monai_retina.review.layers import Layers
-from monai_retina.review.pages import Page
+from monai_retina.review.pages import Answer, Page
 from monai_retina.review.session import Session
 
 REASONS = ("poor image quality", "the border cannot be seen", "wrong eye, field or modality")
@@ -164,10 +164,10 @@ class Panel(QWidget):
             (page, future), self._measuring = self._measuring, None
             if page is self.page:
                 error = future.exception()
-                self.figure.setText(explain(error) if error else _figure_text(page, future.result()))
+                self.figure.setText(explain(error) if error else future.result())
         if self._is_stale and self.page and not self._measuring:
             self._is_stale = False
-            self._measuring = self.page, self._threads.submit(self.page.measures, self.editor.answer())
+            self._measuring = self.page, self._threads.submit(_figure_text, self.page, self.editor.answer())
         self.figure.setEnabled(not self._measuring)  # Greyed while it lags behind the edits.
 
     def _entry(self, index: int) -> str:
@@ -240,11 +240,11 @@ class Panel(QWidget):
         return grid
 
 
-def _figure_text(page: Page, measures: dict[str, dict[str, float]]) -> str:
+def _figure_text(page: Page, answer: Answer) -> str:
     lines = []
-    for class_name, own in measures.items():
+    for class_name, own in page.measures(answer).items():
         names = [page.figure_name, page.task.amount_columns[0], "gradable_percent"]
         for name in dict.fromkeys(name for name in names if not is_empty(own.get(name))):
             title, unit = title_and_unit(name)
             lines.append(f"{class_name}{': ' if class_name else ''}{title} {show(own[name])} {unit}".strip())
-    return "\n".join(lines)
+    return "\n".join([*lines, "(edited)"] if page.is_edited(answer) else lines)

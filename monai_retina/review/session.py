@@ -2,16 +2,18 @@
 
 import datetime
 import getpass
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from monai_retina.errors import InputError
 from monai_retina.evaluation.folder import SUMMARY_NAME, Outcome, record_label, summary_rows
 from monai_retina.evaluation.reviewed import REVIEW_WRITER, label_names
 from monai_retina.evaluation.task import Prediction
 from monai_retina.files.acquisition import Acquisition
+from monai_retina.files.cells import parse_small_number
 from monai_retina.files.locking import only_run_in
 from monai_retina.files.manifest import MANIFEST_NAME, Row, amended_manifest, read_manifest
 from monai_retina.files.output import write_text
@@ -41,7 +43,8 @@ class Session:
             rows = read_manifest(self.folder)
             self.task = task_for_rows(rows, job)
             self._decisions = read_decisions(self.folder)
-            self._remarks = _remarks(self._summary())
+            summary = self._summary()
+            self._results = {cells.get("id"): cells for cells in summary.records()} if summary else {}
             self.rows = sorted(rows, key=self._need)
             self._held = held.pop_all()
 
@@ -60,7 +63,8 @@ class Session:
         """Why a row needs a look, or why it is ungradable."""
         if self.state(row):
             return row.ungradable
-        return row.doubt or self._remarks.get(row.id, "") or ("" if row.label else "no label yet")
+        result = self._results.get(row.id, {})
+        return row.doubt or result.get("message") or result.get("flags") or ("" if row.label else "no label yet")
 
     def next_awaiting(self, after: int) -> int | None:
         """The next row without a decision, going round to the start."""
@@ -101,9 +105,21 @@ class Session:
             row = replace(row, ungradable=reason, doubt=f"{UNGRADABLE}: {reason}")
             self._commit(staging, row, [], dict.fromkeys(("figure", "before", "after")), [], None)
 
-    def _need(self, row: Row) -> tuple[bool, int, bool]:
+    def _need(self, row: Row) -> tuple[bool, int, bool, float]:
+        """More reasons for doubt come first, then more uncertainty. Dated visits without doubt keep their order."""
         doubts = len(row.doubt.split("; ")) if row.doubt else 0
-        return bool(self.state(row)), -doubts, not self.reason(row)
+        uncertainty = self._uncertainty(row) if row.doubt or not row.date else 0
+        return bool(self.state(row)), -doubts, not self.reason(row), -uncertainty
+
+    def _uncertainty(self, row: Row) -> float:
+        """The share of the amount that lies between its bounds, or else of the retina that is not gradable."""
+        cells = self._results.get(row.id, {})
+        with suppress(KeyError, InputError, ZeroDivisionError):
+            if not self.task.bound_columns:
+                return 1 - parse_small_number(cells["gradable_percent"]) / 100
+            low, high = (parse_small_number(cells[name]) for name in self.task.bound_columns)
+            return 1 - low / high
+        return 0
 
     def _source(self, row: Row, is_changed: bool) -> str:
         if row.label is None or self.state(row) == "labelled":  # Drawn from nothing, so no model had a part in it.
@@ -125,7 +141,7 @@ class Session:
         staging: Staging,
         row: Row,
         columns: list[str],
-        figures: dict,
+        figures: dict[str, object],
         written: list[str],
         outcome: Outcome | None,
     ) -> None:
@@ -163,9 +179,3 @@ def login_name() -> str:
         return getpass.getuser()
     except (OSError, KeyError, ImportError):  # A container's user may have no name.
         return "unknown"
-
-
-def _remarks(summary: Sheet | None) -> dict[str, str]:
-    """Why the model failed on a row, or flagged it."""
-    records = summary.records() if summary else []
-    return {cells["id"]: remark for cells in records if (remark := cells.get("message") or cells.get("flags"))}

@@ -132,6 +132,7 @@ def test_lesions_are_painted_grown_accepted_and_marked_ungradable(grade, lesions
     grader = grade(out := lesions())
     assert (grader.row, grader.panel.rows.item(0).text()) == ("b", "b · doubtful · too dim")
     assert grader.sees("Area 1.0")
+    grader.press("P")
     grader.drag((10, 80), (20, 80), (30, 80))
     assert grader.panel.editor.mask.data[80, 10:30].all()
     grader.press("Z", control=True)
@@ -173,6 +174,7 @@ def test_lesions_are_painted_grown_accepted_and_marked_ungradable(grade, lesions
 def test_cones_are_added_deleted_and_undone(grade, cones):
     grader = grade(out := cones())
     assert grader.sees("Cones 24")
+    grader.press("P")
     for place in ((15, 55), (35, 55), (55, 55)):
         grader.drag(place)
     grader.press("Z", control=True)
@@ -205,6 +207,7 @@ def test_the_gradable_region_is_painted(grade, cones):
 def test_a_second_class_is_drawn(grade, request, job):
     grader = grade(out := request.getfixturevalue(job)(classes="one; two"))
     grader.QTest.keyClick(grader.panel.classes, grader.Qt.Key.Key_Down)
+    grader.press("P")
     grader.drag((55, 55))
     assert grader.sees("two: ")
     grader.press("N")
@@ -218,6 +221,7 @@ def test_a_second_class_is_drawn(grade, request, job):
 def test_unsaved_edits_are_not_left_without_a_question(grade, lesions, tmp_path):
     lesions()
     grader = grade(tmp_path / "plain.csv")
+    grader.press("P")
     grader.drag((55, 55))
 
     def choosing(name):
@@ -228,6 +232,7 @@ def test_unsaved_edits_are_not_left_without_a_question(grade, lesions, tmp_path)
     grader.answering(lambda: grader.press("PageDown"), choosing("Save"))
     assert grader.row == "b"
     assert read_mask(tmp_path / "plain_review/a_mask.png")[55, 55]
+    assert grader.viewer.layers["lesions"].mode == "paint"
 
 
 def test_a_series_shows_both_images_and_the_previous_outline_in_register(grade, draft, cli, tmp_path):
@@ -257,6 +262,7 @@ def test_a_montage_of_100_000_cones_is_edited(grade, draft, tmp_path):
     grader = grade(draft(Cones(), tmp_path / "m.csv", tmp_path / "out", lambda row: Prediction(points)))
     grader.viewer.scene.camera.zoom, grader.viewer.scene.camera.center = 8, (800, 800)
     assert grader.sees("Cones 100,000")
+    grader.press("P")
     grader.drag((800, 800))
     assert grader.sees("Cones 100,001")
     grader.press("N")
