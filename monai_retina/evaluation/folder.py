@@ -20,7 +20,7 @@ from monai_retina.evaluation.scores import (
     write_scores,
 )
 from monai_retina.evaluation.scores_report import score_headlines, score_sections
-from monai_retina.evaluation.status import DOUBTFUL, FAILED, OK, shown, withhold
+from monai_retina.evaluation.status import DOUBTFUL, FAILED, OK, shown
 from monai_retina.evaluation.task import Cells, Prediction, Task, by_class, class_cell, class_names
 from monai_retina.files.acquisition import Acquisition, load_acquisition
 from monai_retina.files.manifest import MANIFEST_NAME, Row, write_manifest
@@ -101,13 +101,13 @@ def record(
     keep_doubtful: bool = False,
 ) -> Outcome:
     """Measure a prediction, score it if given a label, and write its files and its overlay."""
+    doubt = acquisition.row.doubt if acquisition.row.ungradable else prediction.doubt  # A grader's word comes first.
     labels = by_class(task, acquisition.row, label) if label else {}
     figures = {}
     for name, part in by_class(task, acquisition.row, prediction).items():
         measures = task.measure(acquisition, part)
-        figures[name] = Figures(measures, flags=[*task.flags(measures), *acquisition.flags])
-        if prediction.doubts and not keep_doubtful:
-            figures[name].measures = withhold(task, measures)
+        own_measures = shown(task, replace(acquisition.row, doubt=doubt), measures, keep_doubtful=keep_doubtful)
+        figures[name] = Figures(own_measures, flags=[*task.flags(measures), *acquisition.flags])
         if labels:
             own = labels[name].value
             figures[name].scores = task.score(acquisition, own, part) | unscored_label(
@@ -123,7 +123,7 @@ def record(
     for name in _LISTED_FILES:
         if (path := getattr(written, name)) and (name == "label" or path != getattr(row, name)):
             listed[name] = path.name
-    return Outcome(row.id, DOUBTFUL if prediction.doubts else OK, prediction.doubt, figures, listed)
+    return Outcome(row.id, DOUBTFUL if doubt else OK, doubt, figures, listed)
 
 
 def record_label(task: Task, acquisition: Acquisition, label: Prediction, out: Path) -> Outcome:
@@ -265,5 +265,5 @@ def _listed(row: Row, outcome: Outcome, out: Path) -> Row:
     """The row with its prediction as its label. A failed row has none: its own label must not pass for one."""
     cells: dict[str, Any] = {"label": None, "label_on": "", "origin": None, "gradable": None} | outcome.listed
     cells |= {name: out.absolute() / outcome.listed[name] for name in _LISTED_FILES if name in outcome.listed}
-    cells |= {"label_source": MODEL if cells["label"] else "", "ungradable": ""}
+    cells |= {"label_source": MODEL if cells["label"] else ""}
     return replace(row, **cells, doubt=outcome.message if outcome.status == DOUBTFUL else "")

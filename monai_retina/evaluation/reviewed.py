@@ -41,16 +41,20 @@ def label_names(task: Task, row: Row) -> list[str]:
     return list(dict.fromkeys([*task.file_names(row), *twins]))
 
 
-def leave_reviewed(staging: Staging, task: Task, rows: Sequence[Row]) -> list[Row]:
+def leave_reviewed(staging: Staging, task: Task, rows: Sequence[Row], *, passes_on: bool = False) -> list[Row]:
     """Have the staging leave the files of the folder's reviewed rows, and return those rows.
 
     One that is among `rows` takes its other cells, such as its scale, from there. One that is not stays as it was.
+
+    Args:
+        passes_on: Whether the folder's manifest also lists the labels that its run was given, which lie elsewhere.
     """
     now = {row.id.casefold(): row for row in rows}
     reviewed = []
     for old in _earlier_rows(staging):
         new = now.get(old.id.casefold())
-        if not _is_reviewed(staging, old) or (new and _was_given(staging, old, new)):
+        is_given = passes_on and old.label is not None and old.label.parent.resolve() != staging.out.resolve()
+        if not _is_reviewed(staging, old) or (is_given and not old.ungradable):
             continue
         if fault := _misfit(task, old, new, rows[0]):
             raise InputError(f"{old.id} has been reviewed in {staging.out}, but {fault}. Use another --out.")
@@ -82,12 +86,6 @@ def _is_reviewed(staging: Staging, row: Row) -> bool:
         entry = staging.ledger.get(row.label.name)
         return entry is not None and entry.writer == REVIEW_WRITER
     return row.label_source != MODEL
-
-
-def _was_given(staging: Staging, old: Row, new: Row) -> bool:
-    """Whether the folder only passes on a label that the run's own manifest names, as `track` does."""
-    is_elsewhere = old.label is not None and old.label.parent != staging.out
-    return is_elsewhere and new.label is not None and old.label_source == USER and not old.ungradable
 
 
 def _misfit(task: Task, old: Row, new: Row | None, example: Row) -> str:

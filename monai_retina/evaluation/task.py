@@ -120,9 +120,11 @@ class Task(Protocol):
 
 
 def with_label(task: Task, acquisition: Acquisition) -> tuple[Acquisition, Prediction]:
-    """Read a label to learn from or score against. It says nothing where its grader saw nothing, so the roi narrows."""
+    """Read a label to learn from or score against. The roi narrows to what its grader could see and grade."""
     label = task.read_label(acquisition)
-    return replace(acquisition, roi=intersect(acquisition.roi, label.region)), replace(label, region=None)
+    return replace(acquisition, roi=intersect(acquisition.roi, label.region, label.gradable)), replace(
+        label, region=None
+    )
 
 
 def class_names(row: Row) -> tuple[str, ...]:

@@ -25,7 +25,7 @@ class Staging:
 
     Attributes:
         ledger: What had been written in `out` before.
-        notes: After the commit, what was kept.
+        is_swapped: Whether the results are in place.
     """
 
     def __init__(self, out: Path, writer: str) -> None:
@@ -33,7 +33,6 @@ class Staging:
         self.writer = writer
         self.ledger = read_ledger(self.out)
         self.folder = new_stage(self.out)
-        self.notes: list[str] = []
         self.is_swapped = False
         self._claimed: list[str] = []
         self._inputs: set[Path] = set()
@@ -101,9 +100,7 @@ class Staging:
             del ledger[name]
         self._swap(new, dict.fromkeys(new, self.writer), removed, displaced, ledger)
         if (removed or displaced) and (others := sorted(self._others(ledger, stale))):
-            self.notes.append(f"Left as they are, being yours or changed by you: {listing(others)}.")
-        for note in self.notes:
-            print(note)
+            print(f"Left as they are, being yours or changed by you: {listing(others)}.")
 
     def amend(self, own: Collection[str], obsolete: Iterable[str] = ()) -> None:
         """Swap in only what is staged, for any unchanged file of ours. The names in `own` become this writer's."""
@@ -160,7 +157,7 @@ class Staging:
             with suppress(OSError):
                 (self.out / folder).rmdir()
         if aside:
-            self.notes.append(f"Moved to {kept}, being yours, changed or another command's: {listing(aside)}.")
+            print(f"Moved to {kept}, being yours, changed or another command's: {listing(aside)}.")
 
     def _free_place(self, names: list[str]) -> Path:
         places = (self.out / KEPT_FOLDER / str(number) for number in count(1))

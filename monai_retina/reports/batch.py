@@ -64,7 +64,8 @@ def batch_sections(
     sections = [Section("", [overview, Notes(notes), Table(failures, ["id", "status", "message"], file)])]
     if done:
         shown = dict.fromkeys([*main, "status", *kept] if len(sure) < len(done) else main)
-        columns = ["id", "class", "dice", *shown, "flags", "message"]
+        is_mixed = len({cells.get("label_source") for cells in done}) > 1
+        columns = ["id", "class", "dice", *shown, *(["label_source"] if is_mixed else []), "flags", "message"]
         listing = _one_by_one(done[0], file) if len(table) == 1 else Table(done, columns, file)
         gallery = picture_blocks(done, picture, lambda cells: _caption(cells, ["dice", main[0]]))
         details = [Section("Pictures", [Legend(legend), *gallery]), Section("Measures", [listing])]

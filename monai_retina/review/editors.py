@@ -87,7 +87,8 @@ class Editor(ABC):
     def _activate(self, layer: Layer, mode: str | None = None) -> None:
         if layer not in self.viewer.layers:  # The grader has deleted it.
             self.viewer.add_layer(layer)
-        layer.visible = True
+        if not layer.visible:  # Setting it needlessly would put the layer's tool down.
+            layer.visible = True
         self.viewer.layers.selection.active = layer
         if mode:
             layer.mode = mode

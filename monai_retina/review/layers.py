@@ -40,7 +40,9 @@ class Layers:
         palette = {number: _rgba(colour) for number, colour in enumerate(colours, 1)}
         colormap = DirectLabelColormap(color_dict={None: "transparent", 0: "transparent"} | palette)
         layer = self._show(name, data, lambda: Labels(data, name=name, colormap=colormap, opacity=opacity))
-        layer._reset_history()  # napari keeps it when the data change, and would undo one row's strokes in another.
+        # napari keeps the undo history when the data change, but clears it for a layer that cannot be edited.
+        mode, layer.editable = layer.mode, False
+        layer.editable, layer.mode = True, mode
         return layer
 
     def outline(self, name: str, mask: np.ndarray, colour: Colour) -> None:
@@ -65,8 +67,7 @@ class Layers:
     def _show(self, name: str, data: np.ndarray, make: Callable[[], Layer]) -> Any:
         if name in self._made:
             layer = self._made[name]
-            mode, layer.data = layer.mode, data
-            layer.mode = mode
+            layer.data = data
         else:
             layer = self._made[name] = make()
             layer.events.mode.connect(_refuse_transform)

@@ -2,6 +2,7 @@
 
 import datetime
 import getpass
+import re
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -112,7 +113,9 @@ class Session:
         return bool(self.state(row)), -doubts, not self.reason(row), -uncertainty
 
     def _uncertainty(self, row: Row) -> float:
-        """The share of the amount that lies between its bounds, or else of the retina that is not gradable."""
+        """The share that a reason starts with, or else that lies between the bounds, or else that is not gradable."""
+        if stated := re.findall(r"(?:^|; )(\d+)% ", row.doubt):
+            return max(map(int, stated)) / 100
         cells = self._results.get(row.id, {})
         with suppress(KeyError, InputError, ZeroDivisionError):
             if not self.task.bound_columns:

@@ -28,7 +28,12 @@ def digest(value: Any) -> str:
 
 def data_fingerprint(rows: Sequence[Row]) -> str:
     """Changes with any file's content or any cell that affects a result, and not with where the files lie."""
-    return digest([[getattr(row, name) for name in _FIELDS] + [*map(asdict, row.facts.values())] for row in rows])
+
+    def cells(row: Row) -> list[Any]:
+        optional = [*map(asdict, row.facts.values()), *filter(None, [row.gradable])]
+        return [getattr(row, name) for name in _FIELDS] + optional
+
+    return digest([cells(row) for row in rows])
 
 
 def run_identity(config: Config, data: str) -> dict[str, str]:

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from monai_retina.evaluation.task import Prediction
 from monai_retina.files.images import read_mask, write_image
 from monai_retina.files.manifest import read_manifest
 from monai_retina.files.points import read_points, write_points
@@ -126,6 +127,14 @@ def test_unreviewed_drafts_are_no_truth(cones, cli, tmp_path, command):
     assert result.status == 2
     assert "nobody has reviewed" in result.err
     assert not (tmp_path / "next").exists()
+
+
+def test_an_ungradable_row_gives_no_figure_whatever_predicts_it(lesions, draft, by_id, tmp_path):
+    lesions()
+    (tmp_path / "m.csv").write_text("id,af,ungradable_reason\na,image.png,cataract\nb,image.png,")
+    out = draft(Lesions(), tmp_path / "m.csv", tmp_path / "p", lambda row: Prediction(np.eye(100, 120, dtype=bool)))
+    assert by_id(out / "summary.csv", "area_px") == {"a": "", "b": "100"}
+    assert [row.ungradable for row in read_manifest(out)] == ["cataract", ""]
 
 
 def test_only_reviewed_rows_are_scored(cones, accept, cli, by_id, tmp_path):

@@ -242,9 +242,7 @@ def test_a_series_shows_both_images_and_the_previous_outline_in_register(grade, 
     grader = grade(out)
     assert grader.sees("Area")
     grader.panel._ahead[1].result()
-    start = time.process_time()
     grader.press("Y")
-    print(f"The next visit opened in {time.process_time() - start:.2f} s of processor time.")
     layers = grader.viewer.layers
     now, before = (layers[name].data > 0 for name in ("lesions", "previous visit"))
     assert before.sum() < now.sum() and (before & now).sum() > 0.99 * before.sum()

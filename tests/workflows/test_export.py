@@ -44,6 +44,20 @@ def test_an_export_runs_and_fine_tunes_where_the_package_is_not_installed(
     assert "Fine-tuned from" in (bundle / "mine/docs/README.md").read_text("utf-8")
 
 
+def test_exporting_again_keeps_a_persons_notes_and_does_not_publish_them(cli, trained, tmp_path):
+    command = ["export", trained, "--out", tmp_path / "zoo", "--overwrite"]
+    assert cli(*command).status == 0
+    for name in ("notes.md", "README.md"):
+        (tmp_path / "zoo/docs" / name).write_text("mine")
+    said = cli(*command).out
+    assert "docs/notes.md" in said and "docs/README.md" in said and "zoo.zip" not in said.splitlines()[0]
+    assert [(tmp_path / "zoo" / name).read_text() for name in ("docs/notes.md", "kept/1/docs/README.md")] == [
+        "mine"
+    ] * 2
+    with zipfile.ZipFile(tmp_path / "zoo.zip") as archive:
+        assert "zoo/docs/notes.md" not in archive.namelist()
+
+
 def test_an_export_holds_nothing_of_the_data_or_the_machine(cli, trained, cone_manifest, tmp_path):
     assert cli("export", trained, "--out", tmp_path / "zoo").status == 0
     with zipfile.ZipFile(tmp_path / "zoo.zip") as archive:

@@ -103,6 +103,19 @@ def test_running_a_complete_study_again_changes_nothing(study, command):
     assert [len(found) for found in runs(study.name)] == [1, 4]
 
 
+def test_overwrite_replaces_a_study_only_once_the_new_one_is_done(cli, study, command, tmp_path):
+    def contents():
+        return {path: path.is_file() and path.read_bytes() for path in out.rglob("*")}
+
+    out = shutil.copytree(study, tmp_path / "replaced")
+    earlier = contents()
+    assert cli(*command(out, "--overwrite", "--set", "network_def#widths=wide")).status == 2
+    assert contents() == earlier
+    assert cli(*command(out, "--overwrite", "--folds", 2, "--set", "epochs=1")).status == 0
+    assert sorted(path.name for path in out.glob("*/")) == ["drafts", "folds", "overlays"]
+    assert sorted(path.name for path in out.glob("folds/*")) == ["01", "02"]
+
+
 def test_changed_settings_or_data_do_not_mix_with_a_study(cli, study, command, edit_manifest, cone_manifest):
     assert "differs from this one in seed" in cli(*command(study, "--set", "seed=5")).err
     rescaled = edit_manifest(cone_manifest, "rescaled.csv", lambda rows: [row | {"um_per_px": 0.6} for row in rows])

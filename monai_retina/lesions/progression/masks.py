@@ -28,7 +28,7 @@ class SeriesMasks:
         names = [name for row in rows if not row.label for name in self._task.file_names(row)]
         inputs = [path for row in rows for path in row.files]
         staging.claim([MANIFEST_NAME, *names], overwrite=overwrite, inputs=inputs)
-        if reviewed := leave_reviewed(staging, self._task, rows):
+        if reviewed := leave_reviewed(staging, self._task, rows, passes_on=True):
             print(reviewed_note(reviewed))
         self._listed |= {row.id: row for row in reviewed}
         self.rows = [self._listed[row.id] for row in rows]
