@@ -3,6 +3,7 @@
 import datetime
 import getpass
 import re
+from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -144,7 +145,7 @@ class Session:
         staging: Staging,
         row: Row,
         columns: list[str],
-        figures: dict[str, object],
+        figures: Mapping[str, object],
         written: list[str],
         outcome: Outcome | None,
     ) -> None:
@@ -157,7 +158,7 @@ class Session:
         cells = {"id": row.id, "grader": self.grader, "time": time, "decision": decision, "reason": row.ungradable}
         # The same points in another tool's format would now be the draft's, and could be taken for the label.
         twins = [name for name in label_names(self.task, row) if is_points_name(name) and name in staging.ledger]
-        with logged(self.folder, cells | figures):
+        with logged(self.folder, {**cells, **figures}):
             staging.amend(written, obsolete=twins if written else ())
         self._decisions[row.id] = decision
         self.rows[[each.id for each in self.rows].index(row.id)] = row
