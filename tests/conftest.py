@@ -9,6 +9,7 @@ import pytest
 from hypothesis import settings
 
 from monai_retina.cli import main
+from monai_retina.encoder_file import EncoderUnavailableError
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
@@ -32,6 +33,17 @@ def real_data():
     if not folder.is_dir():
         pytest.skip(f"the real images are not at {folder}")
     return folder
+
+
+@pytest.fixture(scope="session")
+def encoder():
+    """Fetches it, so that no test does."""
+    from monai_retina.networks.encoder import load_encoder
+
+    try:
+        return load_encoder()
+    except EncoderUnavailableError as error:
+        pytest.skip(str(error))
 
 
 @pytest.fixture(scope="session")

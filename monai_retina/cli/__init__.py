@@ -15,6 +15,7 @@ COMMANDS = {
     "manifest": "pair a folder's images and labels into manifest.csv",
     "check": "list every problem in a manifest and its files",
     "bundles": "print where the shipped bundles and overlays lie",
+    "download": "fetch the pretrained encoder ahead of its first use",
     "predict": "find cones or segment lesions",
     "review": "check and correct a folder's labels in napari",
     "evaluate": "predict, and score against the labels",

@@ -13,7 +13,7 @@ from monai_retina.files.classes import write_class_mask
 from monai_retina.files.images import write_image
 from monai_retina.files.manifest import Row, write_manifest
 from monai_retina.files.staging import staged
-from monai_retina.lesions.simulator import GROWTHS, KINDS, Visit, border_advance_mm, simulate_eye, spurt_visit
+from monai_retina.lesions.simulator import GROWTHS, KINDS, SimulatedVisit, border_advance_mm, simulate_eye, spurt_visit
 from monai_retina.lesions.simulator.stargardt import CLASSES, simulate_stargardt
 
 CHOICES = (*KINDS, "stargardt")
@@ -69,7 +69,7 @@ def run(
 
 def _series(
     rng: np.random.Generator, years: np.ndarray, *, size: int, kind: str, growth: str, right_eye: bool
-) -> Iterator[tuple[Visit, np.ndarray | None]]:
+) -> Iterator[tuple[SimulatedVisit, np.ndarray | None]]:
     """One eye's visits, each with its class numbers if the kind has classes."""
     if kind == "stargardt":
         graded = simulate_stargardt(rng, size=size, right_eye=right_eye)
@@ -79,7 +79,7 @@ def _series(
 
 
 def write_visit(
-    visit: Visit, out: Path, row_id: str, subject: str, eye: str = "", date: datetime.date | None = None
+    visit: SimulatedVisit, out: Path, row_id: str, subject: str, eye: str = "", date: datetime.date | None = None
 ) -> Row:
     """Write a visit's images and mask, and return its manifest row."""
     paths = {part: out / f"{row_id}_{part}.png" for part in PARTS}

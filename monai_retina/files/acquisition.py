@@ -11,7 +11,7 @@ from monai_retina.files.additions import REGION_ENDING, take_in_additions
 from monai_retina.files.decoded import Frame, check_size
 from monai_retina.files.drawings import require_areas
 from monai_retina.files.formats import decode
-from monai_retina.files.fundus import blank_information_bar, information_bar_top
+from monai_retina.files.fundus import blank_information_bar, information_bar_top, remove_offset
 from monai_retina.files.images import as_mask, from_stored, is_negative, read_mask
 from monai_retina.files.placement import has_plain_axes, read_drawn, require_view
 from monai_retina.files.points import is_points_name, read_marks
@@ -71,6 +71,8 @@ class Acquisition:
 
     def add_image(self, modality: str, image: np.ndarray) -> None:
         """Take in an image, without any information bar. Adaptive-optics images must be of one size."""
+        if self.row.modality(modality).field_mm:  # A fundus camera's, whose black is known to be black.
+            image = remove_offset(image)
         self.images[modality] = blank_information_bar(image) if self.row.modality(modality).information_bar else image
         pair = {name: one for name, one in self.images.items() if self.row.modality(name).adaptive}
         if modality in pair and len({one.shape for one in pair.values()}) > 1:

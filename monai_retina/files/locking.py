@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 from monai_retina.errors import InputError
 from monai_retina.files.output import write_json, writing
 
-_LOCK_NAME = ".lock"
+_LOCK_NAME = ".partial-lock"
 _JOURNAL_NAME = ".moves.json"
 _PARTIAL = re.compile(r"\.partial-?\w{8}(\.\w+)?")
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -19,13 +19,15 @@ from monai_retina.files.decoded import Pixels
 from monai_retina.files.drawings import DOTS_REMEDY, require_areas
 from monai_retina.files.formats import decode
 from monai_retina.files.fundus import fundus_field
-from monai_retina.files.images import as_mask, write_image
+from monai_retina.files.images import as_mask, read_image, write_image
 from monai_retina.files.manifest import Row
 from monai_retina.files.placement import read_drawn
 from monai_retina.files.points import POINT_SUFFIXES
+from monai_retina.files.row import CORRECTED
+from monai_retina.lesions.doubt import area_bounds
 from monai_retina.lesions.etdrs import sector_areas
 from monai_retina.lesions.measures import drop_small_lesions, measure_lesions
-from monai_retina.lesions.pictures import draw_etdrs_grid, draw_lesions
+from monai_retina.lesions.pictures import draw_etdrs_grid, draw_fovea, draw_lesions
 from monai_retina.lesions.pooled_report import pooled_blocks
 from monai_retina.lesions.scoring import RATES, pool_scores, score_masks
 from monai_retina.ratios import pixel_area_mm2
@@ -34,6 +36,11 @@ from monai_retina.reports.canvas import CYAN, GREEN, RED, REGION_LEGEND, YELLOW,
 
 INVERTED_BORDER_SHARE = 0.9
 ORANGE = (255, 150, 0)
+AT_EDGE = "a lesion reaches the edge of the analysed region, so its area may be too small"
+WRONG_SIDE = (
+    "the disc is on the wrong side for the stated eye, so the nasal and temporal sectors are empty: check `eye`, "
+    "and whether the image is mirrored"
+)
 
 
 @dataclass(frozen=True)
@@ -75,26 +82,33 @@ class Lesions:
                 "Save lesions white on black. If the lesion does fill the image, give the row a roi."
             )
         if row.label_on == acquisition.first or row.label_on not in acquisition.images:
-            return _answer(row, label_on_first(acquisition, numbers), None)
+            label = _answer(row, label_on_first(acquisition, numbers), None)
+            return replace(label, probability=self._draft_probability(row, numbers.shape))
         alignments = align_acquisition(acquisition, [row.label_on])
         field = fundus_field(acquisition.images[row.label_on])
         return _answer(row, *(label_on_first(acquisition, each, alignments) for each in (numbers, field)))
 
     def file_names(self, row: Row) -> list[str]:
-        return [f"{row.id}_mask.png", region_name(row.id)]
+        return [f"{row.id}_mask.png", region_name(row.id), f"{row.id}_probability.png"]
 
     def has_own_label(self, row: Row) -> bool:
         """Whether the row is one that `write` returned."""
-        return [path.name for path in (row.label, row.roi) if path] == self.file_names(row)
+        return [path.name for path in (row.label, row.roi) if path] == self.file_names(row)[:2]
 
     def write(self, acquisition: Acquisition, prediction: Prediction, out: Path) -> Row:
-        label, roi = ((out / name).absolute() for name in self.file_names(acquisition.row))
+        label, roi, probability = ((out / name).absolute() for name in self.file_names(acquisition.row))
         if prediction.classes is None:
             write_image(label, prediction.value)
         else:
             write_class_mask(label, prediction.classes)
         write_image(roi, self.region(acquisition, prediction))
-        return replace(acquisition.row, label=label, roi=roi, label_on=acquisition.first, origin=None)
+        if prediction.probability is None:
+            probability.unlink(missing_ok=True)  # an earlier run's would be read as this one's
+        else:
+            write_image(probability, prediction.probability)
+        return replace(
+            _located(acquisition.row, prediction), label=label, roi=roi, label_on=acquisition.first, origin=None
+        )
 
     def read(self, acquisition: Acquisition, folder: Path) -> Prediction:
         row = acquisition.row
@@ -134,25 +148,25 @@ class Lesions:
     def measure(self, acquisition: Acquisition, prediction: Prediction) -> dict[str, float]:
         return self.describe(acquisition, prediction)[0]
 
-    def describe(
-        self, acquisition: Acquisition, prediction: Prediction
-    ) -> tuple[dict[str, float], list[dict[str, float]]]:
+    def describe(self, acquisition: Acquisition, prediction: Prediction) -> tuple[Cells, list[dict[str, float]]]:
         """Return the measures, and those of each single lesion."""
-        row, um_per_px = acquisition.row, acquisition.um_per_px
+        row, um_per_px = _located(acquisition.row, prediction), acquisition.um_per_px
         region = self.region(acquisition, prediction)
         mask = self._large_enough(acquisition, prediction.value & region)
         together, singles = measure_lesions(mask, region, um_per_px, fovea=row.fovea)
-        sectors = sector_areas(
-            mask, region, um_per_px, fovea=row.fovea if acquisition.is_upright else None, eye=row.eye
-        )
-        return together | sectors | {"min_lesion_mm2": self.min_lesion_mm2}, singles
+        if prediction.probability is not None:
+            bounds = area_bounds(prediction.probability / np.float32(255), mask, region, um_per_px)
+            together |= {"area_low_mm2": bounds.low_mm2, "area_high_mm2": bounds.high_mm2}
+        sides = {row.eye, row.eye_by_disc} - {""}
+        eye = sides.pop() if len(sides) == 1 else ""
+        sectors = sector_areas(mask, region, um_per_px, fovea=row.fovea if acquisition.is_upright else None, eye=eye)
+        return together | sectors | _fovea_cells(row, mask, region) | {"min_lesion_mm2": self.min_lesion_mm2}, singles
 
-    def flags(self, measures: Mapping[str, float]) -> list[str]:
+    def flags(self, measures: Mapping[str, Any]) -> list[str]:
         if not measures["region_px"]:
             return ["no retina to measure: the image is black, or the roi holds none of it"]
-        if measures["lesions_at_edge"]:
-            return ["a lesion reaches the edge of the analysed region, so its area may be too small"]
-        return []
+        reasons = {AT_EDGE: measures["lesions_at_edge"], WRONG_SIDE: measures.get("disc_fits_eye") == "no"}
+        return [reason for reason, applies in reasons.items() if applies]
 
     def overlay(self, acquisition: Acquisition, prediction: Prediction, label: Prediction | None = None) -> np.ndarray:
         row, mask, region = acquisition.row, prediction.value, self.region(acquisition, prediction)
@@ -167,8 +181,10 @@ class Lesions:
                 masks[ORANGE] = masks[GREEN] & (prediction.classes != label.classes)
                 masks[GREEN] &= ~masks[ORANGE]
         canvas = draw_lesions(acquisition.images[acquisition.first], masks, region)
-        if acquisition.row.fovea and acquisition.um_per_px:
-            draw_etdrs_grid(canvas, acquisition.row.fovea, acquisition.um_per_px)
+        if fovea := _located(row, prediction).fovea:
+            draw_fovea(canvas, fovea)
+            if acquisition.um_per_px:
+                draw_etdrs_grid(canvas, fovea, acquisition.um_per_px)
         return canvas.rgb
 
     def legend(self, classes: Sequence[str], *, labelled: bool) -> dict[str, Colour]:
@@ -177,12 +193,42 @@ class Lesions:
             return {"matched": GREEN, "missed": CYAN, "false": RED} | confused | REGION_LEGEND
         return (dict(zip(classes, CLASS_COLOURS, strict=False)) or {"lesion": YELLOW}) | REGION_LEGEND
 
+    def _draft_probability(self, row: Row, shape: tuple[int, ...]) -> np.ndarray | None:
+        """The map beside a model's draft, from which that keeps its bounds until a person corrects it."""
+        if not (row.label and self.has_own_label(row)) or row.label_source == CORRECTED:
+            return None
+        path = row.label.with_name(self.file_names(row)[2])
+        probability = np.rint(255 * read_image(path)).astype(np.uint8) if path.is_file() else None
+        return probability if probability is not None and probability.shape == shape else None
+
     def _large_enough(self, acquisition: Acquisition, mask: np.ndarray) -> np.ndarray:
         if not self.min_lesion_mm2:
             return mask
         if not acquisition.um_per_px:
             raise acquisition.row.error("a smallest lesion in mm² needs the scale. Give um_per_px.")
         return drop_small_lesions(mask, self.min_lesion_mm2 / pixel_area_mm2(acquisition.um_per_px))
+
+
+def _located(row: Row, prediction: Prediction) -> Row:
+    """The row with what the method found of the eye's landmarks. A fovea that the row has already wins."""
+    row = replace(row, eye_by_disc=prediction.eye_by_disc or row.eye_by_disc)
+    if row.fovea is None and prediction.fovea is not None:
+        x, y = prediction.fovea
+        return replace(row, fovea=(round(x, 1), round(y, 1)), fovea_source="found")
+    return row
+
+
+def _fovea_cells(row: Row, mask: np.ndarray, region: np.ndarray) -> Cells:
+    """The fovea's place, whether lesion covers it, and whether the disc lies where the stated eye has it."""
+    cells: Cells = dict.fromkeys(("foveal_involvement", "fovea_x", "fovea_y", "fovea_source", "disc_fits_eye"))
+    if row.fovea is not None:
+        cells |= {"fovea_x": row.fovea[0], "fovea_y": row.fovea[1], "fovea_source": row.fovea_source or "given"}
+        x, y = np.clip(np.floor(np.add(row.fovea, 0.5)), 0, np.subtract(mask.shape[::-1], 1)).astype(int)
+        if region[y, x]:
+            cells["foveal_involvement"] = "yes" if mask[y, x] else "no"
+    if row.eye and row.eye_by_disc:
+        cells["disc_fits_eye"] = "yes" if row.eye == row.eye_by_disc else "no"
+    return cells
 
 
 def _require_lesions(acquisition: Acquisition, path: Path, drawn_on: str, numbers: np.ndarray) -> None:

@@ -76,6 +76,8 @@ class Page:
         if answer.fovea != self.saved.fovea:
             row = replace(self.row, fovea=answer.fovea, fovea_source=BY_GRADER if answer.fovea else "")
             acquisition = replace(acquisition, row=row)
+        if label.probability is not None and self.changes_label(answer):  # The model's bounds are not a person's.
+            label = replace(label, probability=None)
         if label.value.dtype == bool:
             added = label.value & ~self.saved.label.value
             acquisition = replace(acquisition, roi=None if acquisition.roi is None else acquisition.roi | added)
@@ -110,7 +112,6 @@ class Page:
 def load_page(task: Task, row: Row, rows: Sequence[Row]) -> Page:
     acquisition = load_acquisition(row)
     label = task.read_label(acquisition) if row.label else task.nothing(acquisition, None)
-    label = Prediction(label.value, label.region, label.classes, gradable=label.gradable)
     page = Page(task, acquisition, Answer(label, row.fovea), {}, task.region(acquisition, label))
     for modality, image in acquisition.images.items():
         try:

@@ -171,7 +171,7 @@ class Session:
     def _amended_summary(self, summary: Sheet, row: Row, outcome: Outcome) -> str:
         new = {cells.get("class", ""): cells for cells in summary_rows(self.task, [(row, outcome)])}
         changes = {
-            line.number: new[cells.get("class", "") if row.classes else ""]
+            line.number: dict.fromkeys(self.task.bound_columns) | new[cells.get("class", "") if row.classes else ""]
             for line, cells in zip(summary.rest, summary.records(), strict=True)
             if cells.get("id") == row.id
         }

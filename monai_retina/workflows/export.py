@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
+import yaml
+
 from monai_retina.data.seen import SEEN_FILE
 from monai_retina.errors import InputError
 from monai_retina.files.output import write_json, write_text, writing
@@ -19,7 +21,16 @@ from monai_retina.workflows.model_card import exported_card, study_scores
 from monai_retina.workflows.trained_bundle import credit_author, describe_channels, kept_configs, staged_bundle
 
 _COPIED = ("LICENSE", "configs/logging.conf", "docs/README.md", "docs/parent.md", WEIGHTS_FILE, SEEN_FILE)
-EXPORT_NAMES = ("models", "LICENSE", "CHANGELOG.md", "requirements.txt", PACKAGE.name, "docs", "configs")
+EXPORT_NAMES = (
+    "models",
+    "LICENSE",
+    "CHANGELOG.md",
+    "requirements.txt",
+    "large_files.yml",
+    PACKAGE.name,
+    "docs",
+    "configs",
+)
 _LOCAL_PATH = re.compile(
     r"""(?<!\+)(?<!\+ )["'](/[^/"'\s]+/|~/|[A-Za-z]:(\\\\|/))[^"']*"""
 )  # Not `@bundle_root + '/a/b'`.
@@ -40,6 +51,8 @@ def export_bundle(config: Config, out: Path, *, scores: Path | None = None, over
         raise InputError(f"{out} lies inside the package, which an export copies. Choose another folder.")
     trained = (config.root / WEIGHTS_FILE).is_file()
     config["network" if trained else "network_def"]
+    if "encoder" in config.raw:
+        config = config.replace(encoder=None)  # It is a folder of this machine.
     beside, inputs = f"../{archive.name}", [config.root / "configs", PACKAGE]
     with staged_bundle(out, "export", [*EXPORT_NAMES, beside], overwrite=overwrite, inputs=inputs) as staging:
         _stage(config, staging.folder, scores)
@@ -67,6 +80,8 @@ def _stage(config: Config, stage: Path, scores: Path | None) -> None:
         write_json(path, content)
         if found := _LOCAL_PATH.search(path.read_text(encoding="utf-8")):
             raise InputError(f"{name}.json holds the local path {found[0][1:]}. Remove it before sharing the bundle.")
+    if large_files := getattr(config["network_def"], "large_files", ()):
+        write_text(stage / "large_files.yml", yaml.safe_dump({"large_files": list(large_files)}, sort_keys=False))
     path = stage / "docs" / "README.md"
     page = path.read_text(encoding="utf-8") if path.is_file() else f"# {metadata['name']}\n"
     page = exported_card(page, trained=(stage / WEIGHTS_FILE).is_file())

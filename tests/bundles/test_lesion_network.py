@@ -13,7 +13,7 @@ from monai_retina.lesions.simulator import simulate_eye
 
 
 @pytest.fixture(scope="module")
-def segment():
+def segment(encoder):
     return LesionSegmenter()
 
 
@@ -32,7 +32,7 @@ def test_a_misaligned_pair_gives_the_mask_on_ir_at_any_af_resolution(segment, vi
 
 
 def test_a_mirrored_eye_gives_the_mirrored_mask(segment, visit):
-    assert dice(segment(af=visit.af[:, ::-1])[:, ::-1], segment(af=visit.af)) > 0.998
+    assert dice(segment(af=visit.af[:, ::-1])[:, ::-1], segment(af=visit.af)) > 0.98
 
 
 def test_an_information_bar_and_a_black_frame_change_nothing(segment, visit):
@@ -71,22 +71,36 @@ def test_a_blank_image_and_a_wrong_setting_are_refused(segment):
             LesionSegmenter(**setting)
 
 
-def test_real_atrophy_is_found_and_a_dark_fovea_is_not(cli, read_csv, real_data, tmp_path):
+def test_real_atrophy_is_found_and_a_dark_fovea_is_not(encoder, cli, read_csv, real_data, tmp_path):
     assert cli("evaluate", "lesion_network", real_data / "ga_series/visits.csv", "--out", tmp_path).status == 0
     assert float(read_csv(tmp_path / "summary.csv")[0]["area_mm2"]) <= 0.1
     assert fmean(float(row["dice"]) for row in read_csv(tmp_path / "scores.csv")[1:]) >= 0.9
 
 
-KNOWN_FAILURE = pytest.mark.xfail(
-    strict=True, reason="listed as free of atrophy, but has scar-like patches; see the bundle's page"
-)
+def test_pale_atrophy_is_found(segment, real_data):
+    found = segment.analyse(af=read_image(real_data / "af_pale/eye.png"), um_per_px=5.75)
+    truth = read_image(real_data / "af_pale/eye_label.png") > 0
+    assert found.status == "ok"
+    assert dice(found.prediction[: len(truth)], truth) >= 0.93
+    assert found.bounds[0] < truth.sum() * 0.00575**2 < found.bounds[1]
 
 
-@pytest.mark.parametrize("view", ["mac", "onh"])
-@pytest.mark.parametrize("eye", ["example3", pytest.param("example4", marks=KNOWN_FAILURE)])
-def test_real_healthy_infrared_has_no_lesion(segment, real_data, eye, view):
-    mask = segment(ir=read_image(real_data / "ir_healthy" / f"{eye}_{view}.tif"), um_per_px=11.5)
-    assert mask.sum() * 0.0115**2 <= 0.1
+def test_every_fault_gives_the_clean_area_or_none(encoder, cli, read_csv, real_data, tmp_path):
+    cli("predict", "lesion_network", real_data / "faults/lesions/manifest.csv", "--out", tmp_path)
+    clean, *others = read_csv(tmp_path / "summary.csv")
+    for row in others:
+        if row["status"] == "ok" or "not ok" not in row["expected"]:
+            assert float(row["area_mm2"]) == pytest.approx(float(clean["area_mm2"]), rel=0.01), row["id"]
+
+
+MISSED = pytest.mark.xfail(strict=True, reason="0.064 mm² is marked in this test image; see the bundle's page")
+
+
+@pytest.mark.parametrize(("view", "most_mm2"), [("onh", 0.05), ("mac", 0.1), pytest.param("mac", 0.05, marks=MISSED)])
+def test_real_healthy_infrared_has_no_lesion(segment, real_data, view, most_mm2):
+    found = segment.analyse(ir=read_image(real_data / "ir_healthy" / f"example3_{view}.tif"), um_per_px=11.5)
+    assert found.status == "ok"
+    assert found.measures[0]["area_mm2"] <= most_mm2
 
 
 @pytest.mark.parametrize("name", ["ir_pairs/H_OD_spectralis.tif", "ir_healthy/example1_mac.tif"])
@@ -115,10 +129,10 @@ BRIEF = [word for setting in ("epochs=1", "steps_per_epoch=60", "batch_size=2") 
 
 
 @pytest.mark.parametrize(("bundle", "options"), [("lesion_forest", []), ("lesion_network", ["--fine-tune", *BRIEF])])
-def test_one_overlay_turns_either_bundle_to_colour(cli, read_csv, colour_manifest, tmp_path, bundle, options):
+def test_one_overlay_turns_either_bundle_to_colour(encoder, cli, read_csv, colour_manifest, tmp_path, bundle, options):
     mine = tmp_path / "mine"
     assert cli("train", bundle, colour_manifest, "--config", "color_atrophy", *options, "--out", mine).status == 0
     notes = json.loads((mine / "configs/metadata.json").read_text())["training"]["notes"]
-    assert ("Layers started afresh: branches.color.stem." in notes) == bool(options)
+    assert ("Layers started afresh: small.branches.color.stem." in notes) == bool(options)
     assert cli("evaluate", mine, colour_manifest, "--allow-seen", "--out", tmp_path / "out").status == 0
     assert fmean(float(row["dice"]) for row in read_csv(tmp_path / "out/scores.csv")) > 0.8

@@ -76,12 +76,22 @@ def test_an_overlay_teaches_cones_and_rods(cli, read_csv, edit_manifest, tmp_pat
     assert "several classes" in cli("evaluate", "cone_detection", test, "--out", tmp_path / "n").err
 
 
-def test_an_overlay_teaches_and_tracks_two_kinds_of_lesion(cli, read_csv, edit_manifest, tmp_path):
+def test_an_overlay_teaches_and_tracks_two_kinds_of_lesion(encoder, cli, read_csv, edit_manifest, tmp_path):
     options = ["--kind", "stargardt", "--subjects", 2, "--visits", 2, "--size", 384]
     assert cli("simulate", "lesions", *options, "--out", tmp_path).status == 0
     manifest = tmp_path / "manifest.csv"
     brief = ["--set", "epochs=1", "--set", "steps_per_epoch=40", "--set", "batch_size=3", "--jobs", 1]
-    study = ["--config", "stargardt", "--fine-tune", "--experiment", "stargardt", *brief, "--out", tmp_path / "s"]
+    study = [
+        "--config",
+        "stargardt",
+        "--fine-tune",
+        "--experiment",
+        "stargardt",
+        "--keep-doubtful",
+        *brief,
+        "--out",
+        tmp_path / "s",
+    ]
     assert cli("cross-validate", "lesion_network", manifest, *study).status == 0
     assert [row["class"] for row in read_csv(tmp_path / "s/scores.csv")] == ["ddaf", "qdaf"] * 4
     client = MlflowClient()
@@ -95,8 +105,13 @@ def test_an_overlay_teaches_and_tracks_two_kinds_of_lesion(cli, read_csv, edit_m
     np.testing.assert_array_equal(LesionSegmenter(tmp_path / "s/folds/01")(um_per_px=23, **images), numbers)
 
     unlabelled = edit_manifest(manifest, "new.csv", lambda rows: [r | {"label": "", "classes": ""} for r in rows[:2]])
-    assert cli("track", unlabelled, "--bundle", tmp_path / "s/folds/01", "--out", tmp_path / "t1").status == 0
-    assert cli("track", tmp_path / "s/manifest.csv", "--out", tmp_path / "t2").status == 0
+    assert (
+        cli(
+            "track", unlabelled, "--bundle", tmp_path / "s/folds/01", "--keep-doubtful", "--out", tmp_path / "t1"
+        ).status
+        == 0
+    )
+    assert cli("track", tmp_path / "s/manifest.csv", "--keep-doubtful", "--out", tmp_path / "t2").status == 0
     direct, saved = (
         by_class(read_csv(tmp_path / name / "eyes.csv")[:2], "growth_mm2_per_year") for name in ("t1", "t2")
     )

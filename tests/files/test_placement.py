@@ -91,6 +91,7 @@ def test_our_results_on_a_turned_picture_read_back(cli, tmp_path, load, task, mo
     outcome = record(task, acquisition, Prediction(answer), out)
     write_results(task, [acquisition.row], [outcome], out, title="", method="", settings={})
     assert np.array_equal(task.read_label(load_acquisition(read_manifest(out / "manifest.csv")[0])).value, answer)
+    (out / "manifest.csv").write_text((out / "manifest.csv").read_text().replace(",model", ",accepted"))
     assert cli("compare", out / "manifest.csv", out, "--out", tmp_path / "same").status == 0
 
     (out / "labels.csv").write_text((out / "manifest.csv").read_text())

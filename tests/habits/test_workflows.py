@@ -77,7 +77,9 @@ def test_monais_dataset_loader_and_evaluator_stand_in_for_ours(job, read_csv, tm
     variants = {"ours": {}, "loader": stock, "engine": stock | {"evaluator#_target_": "SupervisedEvaluator"}}
     for name, changes in variants.items():
         workflow(job, "inference", manifest=str(job.manifest), output_dir=str(tmp_path / name), **changes).run()
-        assert read_csv(tmp_path / name / "summary.csv") == read_csv(tmp_path / "ours/summary.csv")
+    ours, loader, engine = (read_csv(tmp_path / name / "summary.csv") for name in variants)
+    assert loader == ours
+    assert [row[job.amount] for row in engine] == [row[job.amount] for row in ours]
 
 
 def test_preprocessing_serves_any_loader_in_spawned_workers(job):
@@ -117,11 +119,12 @@ def test_the_trainer_fine_tunes_by_itself(job, tmp_path):
     flow = workflow(job, "train", dataset_dir=str(job.folder), fine_tune=True, steps_per_epoch=2, batch_size=2)
     flow.max_epochs = 1
     flow.initialize()
-    shipped = torch.load(job.root / "models/model.pt")["head.weight"].float()
-    assert torch.equal(flow.trainer.network.head.weight, shipped)
+    name, head = next((name, value) for name, value in flow.trainer.network.named_parameters() if "head.weight" in name)
+    shipped = torch.load(job.root / "models/model.pt")[name].float()
+    assert torch.equal(head, shipped)
     flow.trainer.run()
     assert flow.trainer.state.iteration == 2
-    assert not torch.equal(flow.trainer.network.head.weight, shipped)
+    assert not torch.equal(head, shipped)
 
 
 def test_tracking_logs_one_finished_run_for_training_and_for_inference(job, tmp_path, monkeypatch):

@@ -52,7 +52,9 @@ def lesions(tmp_path, draft):
         image[60:80, 50:80] = 60
         mask, region = np.zeros((2, 100, 120), bool)
         mask[20 : 20 + side, 20 : 20 + side], region[:, :90] = True, True
-        answer = doubting_b(Prediction(mask, region, mask.astype(np.uint8) if classes else None))
+        answer = doubting_b(
+            Prediction(mask, region, mask.astype(np.uint8) if classes else None, probability=mask * np.uint8(255))
+        )
         return draft(Lesions(), list_images(tmp_path, "af", 50, image, classes), tmp_path / "out", answer)
 
     return make

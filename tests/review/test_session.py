@@ -64,6 +64,7 @@ def test_each_decision_reaches_the_log_the_summary_and_the_measures(lesions, cli
             assert by_id(table, "area_px") == {"a": "500", "b": "400", "c": ""}
             assert by_id(table, "label_source") == {"a": "corrected", "b": "accepted", "c": "model"}
             assert by_id(table, "message")["c"] == "ungradable: =cataract, dense"
+            assert [bool(cell) for cell in by_id(table, "area_low_mm2").values()] == [False, True, False]
             assert by_id(table, "arm")["a"] == "007"
         rows = read_manifest(out)
         assert [row.has_truth for row in rows] == [True, True, False]

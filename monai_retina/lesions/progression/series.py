@@ -28,6 +28,7 @@ class Visit:
         source: Where the mask came from, in words.
         label_source: Whose the mask is, as in a manifest's column of that name.
         classes: Each pixel's class number, if there are classes.
+        possible: Where the model that made the mask thought that there might be lesion.
         scale_source: Where `um_per_px` came from.
         flags: What in the visit's row and files needs a look.
     """
@@ -41,6 +42,7 @@ class Visit:
     modalities: tuple[str, ...] = ()
     source: str = ""
     classes: np.ndarray | None = None
+    possible: np.ndarray | None = None
     scale_source: str = ""
     flags: tuple[str, ...] = ()
     label_source: str = USER

@@ -24,6 +24,7 @@ from monai_retina.files.output import write_bytes
 from monai_retina.files.row import MODEL, USER
 from monai_retina.files.staging import staged
 from monai_retina.files.tables import write_table
+from monai_retina.lesions.doubt import POSSIBLE
 from monai_retina.lesions.progression import Progression, Visit, follow_classes, follow_eye
 from monai_retina.lesions.progression.growth import span_fault
 from monai_retina.lesions.progression.masks import Segment, SeriesMasks
@@ -258,6 +259,7 @@ def _load_visit(row: Row, masks: SeriesMasks) -> tuple[Visit, Cells]:
         modalities=tuple(acquisition.images),
         source=source,
         classes=prediction.classes,
+        possible=None if prediction.probability is None else prediction.probability > 255 * POSSIBLE,
         scale_source=row.scale_source,
         flags=tuple(acquisition.flags),
         label_source=state["label_source"],

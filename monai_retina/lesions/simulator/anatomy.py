@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from monai_retina.lesions.simulator.canvas import CANVAS_MM, Canvas, Point
+from monai_retina.lesions.simulator.canvas import CANVAS_MM, EyeCanvas, Point
 
 STEP_MM = 0.14
 THINNEST_MM = 0.022
@@ -27,7 +27,7 @@ class Anatomy:
     choroid: np.ndarray
 
 
-def draw_anatomy(canvas: Canvas, *, right_eye: bool) -> Anatomy:
+def draw_anatomy(canvas: EyeCanvas, *, right_eye: bool) -> Anatomy:
     nasal = 1 if right_eye else -1
     centre = (nasal * canvas.between(3.9, 4.9), canvas.between(-0.8, 0.2))
     radius = canvas.between(0.65, 1.0)
@@ -41,19 +41,20 @@ def draw_anatomy(canvas: Canvas, *, right_eye: bool) -> Anatomy:
     return Anatomy(centre, disc, crescent, _draw_vessels(canvas, complex(*centre)), choroid - choroid.mean())
 
 
-def _draw_vessels(canvas: Canvas, disc: complex) -> np.ndarray:
+def _draw_vessels(canvas: EyeCanvas, disc: complex) -> np.ndarray:
     """How much light the vessels block, from 0 to 1."""
-    drawing = np.zeros((DRAWING_PX, DRAWING_PX), np.uint8)
     px_per_mm = DRAWING_PX / CANVAS_MM
+    side = round(px_per_mm * canvas.width_mm)
+    drawing = np.zeros((side, side), np.uint8)
     for start, end, width_mm in sorted(_vessel_segments(canvas, disc), key=lambda segment: segment[2]):
-        a, b = (point * px_per_mm + (1 + 1j) * DRAWING_PX / 2 for point in (start, end))
+        a, b = (point * px_per_mm + (1 + 1j) * side / 2 for point in (start, end))
         opacity = 255 * min(1.0, 0.25 + width_mm / 0.12)
         thickness = max(1, round(width_mm * px_per_mm))
         cv2.line(drawing, (round(a.real), round(a.imag)), (round(b.real), round(b.imag)), opacity, thickness)
     return canvas.blur(canvas.fit(drawing).astype(np.float32) / 255, 0.012)
 
 
-def _vessel_segments(canvas: Canvas, disc: complex) -> Iterator[tuple[complex, complex, float]]:
+def _vessel_segments(canvas: EyeCanvas, disc: complex) -> Iterator[tuple[complex, complex, float]]:
     """Grow the arcades, and the vessels that run straight out from the disc, with their branches."""
     temporal = cmath.phase(-disc)
     calibre, winding = canvas.between(0.8, 1.3), canvas.between(0.08, 0.28)
@@ -68,7 +69,7 @@ def _vessel_segments(canvas: Canvas, disc: complex) -> Iterator[tuple[complex, c
     while growing:
         position, heading, width, orbit = growing.pop()
         bend = 0.0
-        while width > THINNEST_MM and AVASCULAR_MM < abs(position) < 0.7 * CANVAS_MM:
+        while width > THINNEST_MM and AVASCULAR_MM < abs(position) < 0.7 * canvas.width_mm:
             bend = 0.4 * bend + winding * canvas.rng.standard_normal() * (0.05 / width) ** 0.5
             if orbit:
                 heading += 0.22 * math.sin(_arcade_heading(position, disc, orbit) - heading)

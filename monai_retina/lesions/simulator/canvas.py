@@ -12,7 +12,7 @@ Point = tuple[float, float]
 
 
 @dataclass(frozen=True)
-class Canvas:
+class EyeCanvas:
     """Draws random layers as float32 squares. One seed gives the same layers at any resolution."""
 
     rng: np.random.Generator

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from monai_retina.lesions.simulator import Eye, Visit, simulate_eye
+from monai_retina.lesions.simulator import Eye, SimulatedVisit, simulate_eye
 from monai_retina.lesions.simulator.camera import view
 from monai_retina.lesions.simulator.canvas import step
 from monai_retina.lesions.simulator.tissue import Tissue
@@ -20,7 +20,7 @@ class StargardtEye:
     halo_mm: np.ndarray
     halo_level: float
 
-    def visit(self, *, advance_mm: float = 0.0) -> tuple[Visit, np.ndarray]:
+    def visit(self, *, advance_mm: float = 0.0) -> tuple[SimulatedVisit, np.ndarray]:
         """The visit, whose mask and area are those of class 1, and each pixel's class on the IR image."""
         outer_mm = self.eye.border_mm - self.halo_mm - np.float32(advance_mm)
         af = _dimmed(self.eye.af, 1 - (1 - self.halo_level) * step(-outer_mm, 0.03))
