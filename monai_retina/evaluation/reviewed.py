@@ -82,6 +82,10 @@ def _earlier_rows(staging: Staging) -> list[Row]:
 def _is_reviewed(staging: Staging, row: Row) -> bool:
     if row.ungradable or row.label is None:
         return bool(row.ungradable)
+    if (
+        row.label.parent.resolve() == staging.out.resolve() and not row.label.exists()
+    ):  # To delete a label is to ask for a new draft.
+        return False
     if row.label_source == USER and not staging.has_written:  # Without a record, it may as well be an old draft.
         entry = staging.ledger.get(row.label.name)
         return entry is not None and entry.writer == REVIEW_WRITER

@@ -81,6 +81,8 @@ def test_predicting_again_redrafts_only_what_nobody_reviewed(lesions, accept, by
     assert by_id(out / "summary.csv", "label_source") == {"a": "corrected", "b": "accepted", "c": "model"}
     assert [read_mask(out / f"drafts/{name}_mask.png").sum() for name in "abc"] == [400, 400, 900]
     assert "Kept 2 reviewed rows, not redrafted: a, b." in capsys.readouterr().out
+    (out / "b_mask.png").unlink()
+    assert sources(lesions()) == ["corrected", "model", "model"]
 
 
 def test_a_reviewed_row_outlives_its_manifest_row_but_never_meets_another_image(cones, accept, cli, tmp_path):
