@@ -17,6 +17,7 @@ COMMANDS = {
     "bundles": "print where the shipped bundles and overlays lie",
     "download": "fetch the pretrained encoder ahead of its first use",
     "predict": "find cones or segment lesions",
+    "review": "check and correct a folder's labels in napari",
     "evaluate": "predict, and score against the labels",
     "train": "train a bundle; the output folder is one",
     "cross-validate": "run a leave-one-out study",
