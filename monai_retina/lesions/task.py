@@ -23,6 +23,7 @@ from monai_retina.files.images import as_mask, read_image, write_image
 from monai_retina.files.manifest import Row
 from monai_retina.files.placement import read_drawn
 from monai_retina.files.points import POINT_SUFFIXES
+from monai_retina.files.row import CORRECTED
 from monai_retina.lesions.doubt import area_bounds
 from monai_retina.lesions.etdrs import sector_areas
 from monai_retina.lesions.measures import drop_small_lesions, measure_lesions
@@ -193,8 +194,8 @@ class Lesions:
         return (dict(zip(classes, CLASS_COLOURS, strict=False)) or {"lesion": YELLOW}) | REGION_LEGEND
 
     def _draft_probability(self, row: Row, shape: tuple[int, ...]) -> np.ndarray | None:
-        """The map beside a model's draft, from which that keeps its bounds."""
-        if not (row.label and self.has_own_label(row)):
+        """The map beside a model's draft, from which that keeps its bounds until a person corrects it."""
+        if not (row.label and self.has_own_label(row)) or row.label_source == CORRECTED:
             return None
         path = row.label.with_name(self.file_names(row)[2])
         probability = np.rint(255 * read_image(path)).astype(np.uint8) if path.is_file() else None

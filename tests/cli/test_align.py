@@ -47,7 +47,7 @@ def test_a_refusal_leaves_no_transform_not_even_an_earlier_one(visit, tmp_path, 
     with pytest.raises(InputError, match="--overwrite"):
         align.run(fixed, moving, out)
     assert align.run(fixed, moving, out, overwrite=True) == 1
-    assert [path.name for path in out.iterdir()] == ["report.html"]
+    assert sorted(path.name for path in out.iterdir()) == ["report.html", "written.json"]
     assert "landmarks" in capsys.readouterr().err
 
 

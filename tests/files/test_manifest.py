@@ -178,7 +178,10 @@ def test_a_written_manifest_reads_back(tmp_path_factory, text, um_per_px, fovea,
     folder, name = tmp_path_factory.getbasetemp(), text.replace('"', "")
     images = {"oct": folder / "out" / f"{name}.png", "red": folder / "b.png"}
     full = Row(name, images, text, "OS", date, folder / "l.png", folder / "r.png", folder / "k.csv", "red", 0, True)
-    rows = [Row("first", {"red": folder / "b.png"}), replace(full, um_per_px=um_per_px, fovea=fovea)]
+    rows = [
+        Row("first", {"red": folder / "b.png"}),
+        replace(full, um_per_px=um_per_px, fovea=fovea, label_source="user"),
+    ]
     rows = [replace(row, extra={"arm": text}) for row in rows]
     write_manifest(folder / "out" / "m.csv", rows)
     again = read_manifest(folder / "out" / "m.csv", ["oct", "red"])
