@@ -7,12 +7,14 @@ import numpy as np
 import torch
 from monai.data import decollate_batch
 from monai.engines import IterationEvents, SupervisedEvaluator, default_prepare_batch
+from monai.networks import eval_mode
 from torch import nn
 
 from monai_retina.data.case import Data, case_of
 from monai_retina.data.datalist import NO_DATA
 from monai_retina.errors import InputError, SettingError, explain, is_row_fault
-from monai_retina.networks.forest import Forest
+from monai_retina.inferers import MirrorInferer
+from monai_retina.networks import AtrophyNet, Forest
 from monai_retina.transforms.register import as_array, in_register
 from monai_retina.transforms.samples import network_input
 
@@ -20,7 +22,7 @@ from monai_retina.transforms.samples import network_input
 def infer(data: Data, network: nn.Module, inferer: Callable, device: torch.device | str) -> Data:
     """Add `pred`, the network's output for a preprocessed `image`, as a tensor on the processor.
 
-    An inferer that has `analyse` gives further outputs by key, and a network that has `doubts` says what it lacks.
+    An inferer that has `analyse` gives further outputs by key.
     """
     data = in_register(data)
     inputs = torch.from_numpy(network_input(data))[None].to(device)
@@ -29,9 +31,18 @@ def infer(data: Data, network: nn.Module, inferer: Callable, device: torch.devic
             inferer.analyse(inputs, network) if hasattr(inferer, "analyse") else {"pred": inferer(inputs, network)}
         )
     data |= {key: _only_sample(value) for key, value in outputs.items()}
-    if hasattr(network, "doubts"):
-        data["doubts"] = network.doubts()  # type: ignore[operator]
-    return data
+    return with_judgements(data, network, device)
+
+
+def with_judgements(data: Data, network: nn.Module, device: torch.device | str) -> Data:
+    """Add all that a network says of its own answer, where MONAI's inferer or evaluator has taken only `pred`."""
+    if not isinstance(network, AtrophyNet) or "doubts" in data or "error" in data:
+        return data
+    if "logits" not in data:
+        with eval_mode(network):
+            outputs = MirrorInferer().analyse(torch.from_numpy(network_input(data))[None].to(device), network)
+        data = {key: _only_sample(value) for key, value in outputs.items()} | data
+    return data | {"doubts": network.doubts()}
 
 
 def _only_sample(batch: Any) -> Any:
@@ -59,11 +70,13 @@ class RowEvaluator(SupervisedEvaluator):
         options["decollate"] = False  # `_iteration` does that, before it post-processes each row.
         super().__init__(device, val_data_loader, network, **options)
 
-    def run(self, global_epoch: int = 1) -> None:  # type: ignore[override]
-        if self.state.epoch_length == 0:
+    def run(self, global_epoch: int | None = None) -> None:  # type: ignore[override]
+        """A trainer gives its epoch. It may have no row to validate on, whereas a prediction must have one."""
+        if self.state.epoch_length == 0 and global_epoch is None:
             raise InputError(NO_DATA)
-        with self.mode(self.network):
-            super().run(global_epoch)
+        if self.state.epoch_length != 0:
+            with self.mode(self.network):
+                super().run(global_epoch or 1)
 
     def _iteration(self, engine: Any, batchdata: Any) -> Any:
         engine.state.batch = batchdata if isinstance(batchdata, list) else decollate_batch(batchdata)

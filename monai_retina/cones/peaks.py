@@ -15,7 +15,7 @@ def smooth(heat: np.ndarray, sigma_px: float) -> np.ndarray:
 
 def find_peaks(heat: np.ndarray, *, threshold: float) -> np.ndarray:
     """Local maxima above a threshold, as rows of x, y and height. A parabola along each axis places them."""
-    tops = np.flatnonzero(heat >= cv2.max(cv2.dilate(heat, np.ones((3, 3), np.uint8)), threshold))
+    tops = np.flatnonzero(heat >= cv2.dilate(heat, np.ones((3, 3), np.uint8)).clip(min=threshold))
     y, x = np.divmod(tops, heat.shape[1])
     framed = cv2.copyMakeBorder(heat, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=(np.nan,))
     dy, dx = np.indices((3, 3)).reshape(2, 9, 1)

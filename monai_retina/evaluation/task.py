@@ -137,10 +137,13 @@ def by_class(task: Task, row: Row, prediction: Prediction) -> dict[str, Predicti
     if not row.classes:
         return {"": prediction}
     assert prediction.classes is not None
-    return {
-        name: replace(prediction, value=task.select(prediction, prediction.classes == number), classes=None)
-        for number, name in enumerate(row.classes, 1)
-    }
+    parts = {}
+    for number, name in enumerate(row.classes, 1):
+        own = prediction.classes == number
+        parts[name] = replace(prediction, value=task.select(prediction, own), classes=None)
+        if prediction.probability is not None:  # What another class holds is no part of this one's bounds.
+            parts[name].probability = prediction.probability * (own | (prediction.classes == 0))
+    return parts
 
 
 def class_cell(name: str) -> Cells:

@@ -11,6 +11,7 @@ from ignite.engine import Engine, Events
 from monai_retina.data.case import Data, case_of
 from monai_retina.data.datalist import NO_DATA, Datalist
 from monai_retina.data.seen import acquisition_hashes, guard_seen
+from monai_retina.engines import with_judgements
 from monai_retina.errors import InputError, caused_by, explain, is_row_fault
 from monai_retina.evaluation.folder import Outcome, record, record_failure, result_names, write_results
 from monai_retina.evaluation.reviewed import leave_reviewed
@@ -33,10 +34,12 @@ class RowSaver:
         self.outcomes: list[Outcome] = []
 
     def attach(self, engine: Engine) -> None:
-        engine.add_event_handler(Events.ITERATION_COMPLETED, self._save_batch)
+        if not engine.has_event_handler(self._save_batch):
+            engine.add_event_handler(Events.ITERATION_COMPLETED, self._save_batch)
 
-    def _save_batch(self, engine: Engine) -> None:
-        self.outcomes += map(self._save, row_outputs(engine))
+    def _save_batch(self, engine: Any) -> None:
+        for data in row_outputs(engine):
+            self.outcomes.append(self._save(with_judgements(data, engine.network, engine.state.device)))
 
     def _save(self, data: Data) -> Outcome:
         if "error" in data:
@@ -99,6 +102,8 @@ class ResultSaver(RowSaver):
         return any("label" in item for item in self.data)
 
     def attach(self, engine: Engine) -> None:
+        if engine.has_event_handler(self.close):
+            return
         engine.add_event_handler(Events.STARTED, self.open)
         super().attach(engine)
         engine.add_event_handler(Events.COMPLETED, self.close)

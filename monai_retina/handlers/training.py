@@ -16,7 +16,7 @@ from monai.utils import set_determinism
 
 from monai_retina.errors import SettingError
 from monai_retina.files.output import atomic_path
-from monai_retina.losses import expect_logits, mask_logits
+from monai_retina.losses import PROBABILITY_LOSSES, expect_logits, mask_logits
 
 History = list[dict[str, float]]
 """Each epoch's loss and metrics."""
@@ -44,6 +44,8 @@ def _ignore_unlabelled(engine: Any) -> None:
         mask = engine.state.batch["mask"].to(pred.device)
         output["pred"] = mask_logits(pred, mask)
         label.mul_(mask)
+    if isinstance(engine.loss_function, PROBABILITY_LOSSES):
+        output["pred"] = output["pred"].sigmoid()
 
 
 def seed_epoch(seed: int, epoch: int, dataset: Any) -> None:
@@ -69,7 +71,7 @@ class LearningCurves:
         return {"history": self.history}
 
     def load_state_dict(self, state: Mapping[str, History]) -> None:
-        self.history = state["history"]
+        self.history[:] = state["history"]
 
     def _step(self, engine: Any) -> None:
         self._losses.append(engine.state.output["loss"].item())
@@ -105,8 +107,13 @@ class Resumption:
             state = torch.load(self.path, map_location="cpu", weights_only=True)
         except (OSError, RuntimeError, EOFError, pickle.UnpicklingError):
             return True
-        for part, own in zip(self.parts, state["parts"], strict=True):
-            part.load_state_dict(own)
+
+        def put_back() -> None:
+            for part, own in zip(self.parts, state["parts"], strict=True):
+                part.load_state_dict(own)
+
+        put_back()
+        engine.add_event_handler(Events.STARTED, put_back)  # After a CheckpointLoader has loaded the starting weights.
         engine.load_state_dict(state["trainer"])
         return not state["stopped"] and engine.state.epoch != engine.state.max_epochs
 

@@ -139,6 +139,8 @@ class AtrophyNet(nn.Module):
         """Why no answer of this network can be trusted, if the small one must answer alone."""
         if self.heads.stale:
             return [f"the bundle was trained without the pretrained encoder, {_ALONE}, and train again"]
+        if self._encoder() is None and self.encoder_folder:
+            return [f"the pretrained encoder is missing from its folder, {_ALONE}, and empty the setting `encoder`"]
         if self._encoder() is None:
             return [f"the pretrained encoder is missing, {_ALONE}"]
         return []

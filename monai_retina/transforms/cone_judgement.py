@@ -77,7 +77,7 @@ class JudgeMosaicd(ArrayTransformd):
         channels = {name: at for at, name in enumerate(self.network.branches) if valid[at].any()}
         if not channels.keys() <= set(MODALITIES):
             return
-        region = Cones().region(case.acquisition, Prediction(np.empty((0, 2)), case.region))
+        region = Cones().region(case.acquisition, Prediction(np.empty((0, 2)), case.seen(data)))
         if not channels or not region.any():
             return
         heat = any_class(data[self.keys[0]])

@@ -16,6 +16,7 @@ from monai_retina.cones.peaks import heat_map, mark_sigmas
 from monai_retina.cones.task import Cones
 from monai_retina.data.case import Case, Data
 from monai_retina.errors import InputError, SettingError
+from monai_retina.evaluation.regions import intersect
 from monai_retina.evaluation.task import Prediction, by_class, with_label
 from monai_retina.files.acquisition import Acquisition
 from monai_retina.transforms.base import ArrayTransformd, LoadTransformd, valid_pixels
@@ -35,7 +36,15 @@ class ConeCase(Case):
         classes = cones[:, 3].astype(np.uint8) if self.acquisition.row.classes else None
         gradable = as_array(data["gradable"])[0].astype(bool) if "gradable" in data else None
         doubts = list(data.get("doubts", []))
-        return Prediction(np.ascontiguousarray(cones[:, :3]), self.region, classes, doubts=doubts, gradable=gradable)
+        return Prediction(
+            np.ascontiguousarray(cones[:, :3]), self.seen(data), classes, doubts=doubts, gradable=gradable
+        )
+
+    def seen(self, data: Data) -> np.ndarray | None:
+        """The region, less what a transform has cropped away."""
+        if self.moved is None:
+            return self.region
+        return intersect(self.region, self.mask_to_file(as_array(data["valid"]).max(axis=0)))
 
     def points_to_file(self, points: np.ndarray) -> np.ndarray:
         """x, y points on `image`, in the file's pixels."""

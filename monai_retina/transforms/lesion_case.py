@@ -28,6 +28,12 @@ class LesionCase(Case):
 
     def prediction(self, data: Data) -> Prediction:
         """It is judged here, and not by a step of the post-processing, so that no overlay loses the doubts."""
+        if self.moved is None:
+            return self._judged(data)
+        seen = self.to_file(as_array(data["valid"]).max(axis=0, keepdims=True))[0] > 0  # A crop has not looked at the rest.
+        return replace(self, region=self.region & seen)._judged(data)
+
+    def _judged(self, data: Data) -> Prediction:
         answer = self._outline(data)
         reasons: list[str | None] = [*self.doubts, *data.get("doubts", [])]
         if "logits" in data:
@@ -38,6 +44,8 @@ class LesionCase(Case):
         unlike = [doubt.wrong_appearance(name, as_array(looks)) for name, looks in data.get("appearances", {}).items()]
         if "landmarks" in data and not any(unlike):
             answer = self._with_landmarks(answer, as_array(data["landmarks"]))
+        if self.acquisition.row.roi is not None:
+            unlike = [reason and f"{reason}, within its roi" for reason in unlike]
         return replace(answer, doubts=list(dict.fromkeys(filter(None, [*unlike, *reasons]))))
 
     @property

@@ -14,6 +14,7 @@ import torch
 from monai.data import MetaTensor
 
 from monai_retina.data.case import Data, case_of
+from monai_retina.errors import SettingError
 
 BOOLEAN_KEYS = ("valid", "mask", "roi")
 _FOLLOWERS = (*BOOLEAN_KEYS, "label", "pred")
@@ -34,6 +35,8 @@ def in_register(data: Mapping[Any, Any]) -> Data:
         return data
     places = {key: _placement(data[key]) for key in present}
     moved, shape = places["image"], data["image"].shape[1:]
+    # A pad or a crop at the far end changes no affine.
+    resized = "valid" in data and data["valid"].shape[1:] != shape
     for key in present:
         values = as_array(data[key])
         if values.shape[1:] != shape or not np.array_equal(places[key], moved):
@@ -41,7 +44,7 @@ def in_register(data: Mapping[Any, Any]) -> Data:
         if key in BOOLEAN_KEYS:
             values = values if values.dtype == bool else values > 0.5
         data[key] = torch.from_numpy(values) if isinstance(data[key], torch.Tensor) else values
-    if "case" in data and not np.array_equal(moved, _UNMOVED):
+    if "case" in data and (resized or not np.array_equal(moved, _UNMOVED)):
         case = case_of(data)
         data["case"] = replace(case, moved=moved if case.moved is None else case.moved @ moved).wrapped()
     return data
@@ -58,5 +61,7 @@ def _placement(value: Any) -> np.ndarray:
     """MONAI's map from a tensor's rows and columns to those that it started with, in our order of x and y."""
     if not isinstance(value, MetaTensor):
         return _UNMOVED
+    if any(step.get("class") == "Transposed" for step in value.applied_operations):
+        raise SettingError("Transposed keeps no affine, so results could not be put back. Use Rotate90d and Flipd.")
     order = [1, 0, -1]
     return value.affine.numpy()[order][:, order]

@@ -19,7 +19,8 @@ from monai_retina.files.manifest import Row
 from monai_retina.handlers.training import History, IgnoreUnlabelled, LearningCurves, Resumption, seed_epoch
 from monai_retina.networks.weights import WEIGHTS_FILE, fresh_layers, fusion_shares
 from monai_retina.reports.wording import count
-from monai_retina.workflows.config import Config
+from monai_retina.transforms.samples import channel_counts
+from monai_retina.workflows.config import Config, needed_keys
 from monai_retina.workflows.tuning import open_grid, starting_thresholds, tune
 
 Listener = Callable[[int, dict[str, float]], None]
@@ -60,6 +61,7 @@ def fit(
     """
     started = time.time()
     rows, modalities, notes = usable_rows(rows, config["modalities"])
+    _check_network(config, modalities)
     grid = open_grid(config)
     thresholds = starting_thresholds(config, grid)
     set_determinism(config["seed"])
@@ -100,6 +102,18 @@ def usable_rows(rows: Sequence[Row], modalities: Sequence[str]) -> tuple[list[Ro
     if len(usable) < len(rows):
         notes.append(f"Skipped {count(len(rows) - len(usable), 'row')} without {' or '.join(modalities)}.")
     return usable, present, notes
+
+
+def _check_network(config: Config, modalities: Sequence[str]) -> None:
+    if "network_def" not in needed_keys(config.raw, ["network"]):
+        raise SettingError("Give your network as `network_def`, which the trained bundle keeps, and not as `network`.")
+    definition, channels = config.raw["network_def"], sum(channel_counts(modalities, config.raw.get("channels")))
+    stated = definition.get("in_channels") if isinstance(definition, dict) else None
+    if isinstance(stated, int) and stated != channels:
+        raise SettingError(
+            f"The network's in_channels is {stated}, but the rows have {' and '.join(modalities)}. "
+            f'Make it {channels}, or for grey images "$len(@modalities)".'
+        )
 
 
 def _with_loaded_rows(config: Config, loaded: LoadedRows) -> Config:

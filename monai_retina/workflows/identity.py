@@ -42,4 +42,6 @@ def run_identity(config: Config, data: str) -> dict[str, str]:
     identity = {"the data": data, "the version of monai-retina": __version__, **settings}
     if config["fine_tune"] and (config.root / WEIGHTS_FILE).is_file():
         identity["the starting weights"] = digest(config.root / WEIGHTS_FILE)
+    if hasattr(config["network_def"], "doubts"):
+        identity["the encoder"] = digest(config["network_def"].doubts())
     return identity

@@ -45,8 +45,7 @@ def _predict(config: Config) -> dict[str, Any]:
         if config["scheduler"]:
             _on_cluster(config, saver)
         else:
-            if not evaluator.has_event_handler(saver.close):  # An overlay has replaced the list of handlers.
-                saver.attach(evaluator)
+            saver.attach(evaluator)  # An overlay's own evaluator may lack it.
             evaluator.run()
     finally:
         saver.discard()

@@ -52,7 +52,8 @@ def _checked(key: str, value: Any, default: Any) -> Any:
     if key == "classes":
         return list(parse_classes(value))
     if key == "tune_subjects":
-        return [str(subject) for subject in (value if isinstance(value, list | tuple) else [value])]
+        subjects = value if isinstance(value, list | tuple) else str(value).split(",")
+        return [str(subject).strip() for subject in subjects]
     if isinstance(default, bool):
         if str(value).lower() not in ("true", "false"):
             raise InputError(f"`{key}` must be true or false, not {value!r}.")

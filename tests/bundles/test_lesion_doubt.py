@@ -141,3 +141,13 @@ def test_a_turned_eye_has_not_grown(encoder, cli, read_csv, manifest, real_data,
     (eye,) = read_csv(tmp_path / "out/eyes.csv")
     assert (eye["status"], eye["new_lesions"]) == ("ok", "0")
     assert abs(float(eye["growth_mm2_per_year"])) < 0.04 * float(eye["first_area_mm2"])
+
+
+def test_doubt_survives_monais_inferer_and_a_training_from_scratch(encoder, cli, manifest, visit, tmp_path):
+    stock = LesionSegmenter(inferer={"_target_": "SimpleInferer"})
+    assert (
+        cli("train", "lesion_network", manifest(a={"label": visit.mask}), *BRIEF[1:], "--out", tmp_path / "b").status
+        == 0
+    )
+    for model in (stock, LesionSegmenter(tmp_path / "b")):
+        assert "looks like ir" in model.analyse(af=visit.ir).reason

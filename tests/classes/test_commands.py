@@ -101,6 +101,9 @@ def test_an_overlay_teaches_and_tracks_two_kinds_of_lesion(encoder, cli, read_cs
     numbers = np.asarray(Image.open(tmp_path / "s/sim01_v01_mask.png"))
     areas = by_class(read_csv(tmp_path / "s/summary.csv")[:2], "area_px")
     assert areas == {"ddaf": (numbers == 1).sum(), "qdaf": (numbers == 2).sum()}
+    low, high = (by_class(read_csv(tmp_path / "s/summary.csv")[:2], f"area_{end}_mm2") for end in ("low", "high"))
+    assert all(low[name] <= area * 0.023**2 + 1e-6 <= high[name] + 2e-6 for name, area in areas.items())
+    assert high["ddaf"] - high["qdaf"] == pytest.approx((areas["ddaf"] - areas["qdaf"]) * 0.023**2)
     images = {name: read_image(tmp_path / f"sim01_v01_{name}.png") for name in ("ir", "af")}
     np.testing.assert_array_equal(LesionSegmenter(tmp_path / "s/folds/01")(um_per_px=23, **images), numbers)
 

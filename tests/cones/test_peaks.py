@@ -42,3 +42,7 @@ def test_patches_are_cut_only_where_the_image_is_labelled():
     assert centres[:, 0].max() < 30
     assert set(centres[:, 2]) == {0, 1}
     assert len(patch_centres(np.array([[1.0, 1.0]]), labelled, rng)) == 1
+
+
+def test_a_map_of_one_pixel_has_at_most_that_peak():
+    assert [len(find_peaks(np.full((1, 1), height, np.float32), threshold=0.5)) for height in (0.1, 0.9)] == [0, 1]

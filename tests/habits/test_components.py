@@ -43,7 +43,7 @@ def inserted(job, name, key, place, step):
     "step",
     [
         {"_target_": "EnsureTyped"},
-        {"_target_": "Flipd", "spatial_axis": 0},
+        {"_target_": "DivisiblePadd", "k": 160, "method": "end", "mode": "reflect"},
         {"_target_": "Flipd", "spatial_axis": 1},
         {"_target_": "BorderPadd", "spatial_border": [32, 0, 64, 32], "mode": "reflect"},
         {"_target_": "Zoomd", "zoom": 1.1, "keep_size": False},
@@ -55,6 +55,35 @@ def test_results_land_in_the_right_place_whatever_has_moved_the_image(job, step)
     for place in range(1, len(job.read("inference")["preprocessing"]["transforms"]) + 1):
         moved = answer(job, **inserted(job, "inference", "preprocessing", place, step | {"keys": "image"}))
         assert agreement(plain, moved) > (0.999 if step["_target_"] == "EnsureTyped" else 0.85)
+
+
+def test_what_a_transform_crops_away_is_not_measured(job):
+    crop = {"_target_": "CenterScaleCropd", "keys": "image", "roi_scale": 0.6}
+    model = ConeDetector if job.amount == "cones" else LesionSegmenter
+    found = model(**inserted(job, "inference", "preprocessing", 9, crop)).analyse(
+        **{job.modality: read_image(job.image)}
+    )
+    assert found.region.mean() == pytest.approx(0.36, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        (
+            {"network": {"_target_": "torch.nn.Conv2d", "in_channels": 1, "out_channels": 1, "kernel_size": 1}},
+            "`network_def`",
+        ),
+        ({"network_def": {"_target_": "BasicUNet", "spatial_dims": 2, "in_channels": 2}}, "in_channels is 2"),
+        ({"loss": {"_target_": "torch.nn.CrossEntropyLoss"}}, "Use BCEWithLogitsLoss"),
+        (
+            {"+augmentation#transforms": [{"_target_": "Transposed", "keys": "image", "indices": [0, 2, 1]}]},
+            "no affine",
+        ),
+    ],
+)
+def test_a_part_that_cannot_work_is_refused_with_the_remedy(train, changes, message, tmp_path):
+    result = train(tmp_path / "mine", changes)
+    assert (result.status, message in result.err) == (2, True)
 
 
 def test_monais_normalisation_is_part_of_training_and_of_prediction(job, train, cli, tmp_path):
@@ -130,7 +159,7 @@ def test_a_network_with_a_background_channel_is_refused(job, train, tmp_path):
 
 @pytest.mark.parametrize(
     "loss",
-    [{"_target_": "DiceCELoss", "sigmoid": True}, {"_target_": "DiceLoss"}, {"_target_": "FocalLoss"}],
+    [{"_target_": "DiceCELoss", "sigmoid": True}, {"_target_": "DiceLoss"}, {"_target_": "torch.nn.MSELoss"}],
     ids=str,
 )
 def test_any_loss_stays_positive_and_ignores_what_is_not_labelled(job, loss):

@@ -26,7 +26,7 @@ def test_no_property_is_missing_and_looking_writes_nothing(job, names, tmp_path,
 
 def test_the_evaluator_saves_what_the_command_does(job, cli, read_csv, tmp_path):
     options = {"dataset_dir": str(job.folder), "output_dir": str(tmp_path / "a")}
-    workflow(job, "inference", **options).evaluator.run()
+    workflow(job, "inference", handlers=[], **options).evaluator.run()
     assert cli("predict", job.name, job.manifest, "--out", tmp_path / "b").status == 0
     assert read_csv(tmp_path / "a/summary.csv") == read_csv(tmp_path / "b/summary.csv")
     assert {path.name for path in (tmp_path / "a").iterdir()} == {path.name for path in (tmp_path / "b").iterdir()}
@@ -78,8 +78,7 @@ def test_monais_dataset_loader_and_evaluator_stand_in_for_ours(job, read_csv, tm
     for name, changes in variants.items():
         workflow(job, "inference", manifest=str(job.manifest), output_dir=str(tmp_path / name), **changes).run()
     ours, loader, engine = (read_csv(tmp_path / name / "summary.csv") for name in variants)
-    assert loader == ours
-    assert [row[job.amount] for row in engine] == [row[job.amount] for row in ours]
+    assert loader == engine == ours
 
 
 def test_preprocessing_serves_any_loader_in_spawned_workers(job):
@@ -100,7 +99,7 @@ def test_mean_dice_agrees_with_our_scores(job, read_csv, tmp_path):
 def test_monais_handlers_work_in_training(job, train, tmp_path, caplog):
     pair = "$monai.handlers.from_engine(['pred', 'label'])"
     loss = "$monai.handlers.from_engine(['loss'], first=True)"
-    saver = {"_target_": "CheckpointSaver", "save_dir": "$@output_dir + '/kept'", "save_dict": {"model": "@network"}}
+    saver = {"_target_": "CheckpointSaver", "save_dir": "$@output_dir + '/models'", "save_dict": {"model": "@network"}}
     changes = {
         "tune_subjects": ["sim02"],
         "num_workers": 2,
@@ -112,7 +111,7 @@ def test_monais_handlers_work_in_training(job, train, tmp_path, caplog):
     client = MlflowClient()
     (run,) = client.search_runs([client.get_experiment_by_name(f"handlers {job.name}").experiment_id])
     assert 0.1 < run.data.metrics["val_mean_dice"] <= 1
-    assert list((tmp_path / "out/kept").glob("*.pt"))
+    assert len(list((tmp_path / "out/models").glob("*.pt"))) == 2
 
 
 def test_the_trainer_fine_tunes_by_itself(job, tmp_path):

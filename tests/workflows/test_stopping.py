@@ -34,7 +34,8 @@ def components(tmp_path, monkeypatch):
 
 @pytest.fixture
 def command(components, cone_manifest, brief, tmp_path):
-    overlay = {"+train#handlers": [{"_target_": "my_components.Trouble"}]}
+    start = {"load_path": "$@bundle_root + '/models/model.pt'", "load_dict": {"model": "@network"}}
+    overlay = {"+train#handlers": [{"_target_": "my_components.Trouble"}, {"_target_": "CheckpointLoader", **start}]}
     (tmp_path / "trouble.json").write_text(json.dumps(overlay))
     options = [*brief, "--set", "epochs=4", "--config", tmp_path / "trouble.json", "--experiment", tmp_path.name]
     return ["train", "cone_detection", cone_manifest, *options]
