@@ -15,6 +15,7 @@ from monai_retina.files.output import writing
 from monai_retina.files.points import is_points_name
 from monai_retina.files.row import BY_GRADER, MODEL, USER
 from monai_retina.files.staging import Staging, listing
+from monai_retina.files.tables import read_table
 from monai_retina.reports.wording import count
 
 REVIEW_WRITER = "review"
@@ -72,11 +73,20 @@ def reviewed_note(rows: Sequence[Row]) -> str:
 def _earlier_rows(staging: Staging) -> list[Row]:
     manifest = staging.out / MANIFEST_NAME
     try:
-        return read_manifest(manifest) if manifest.is_file() else []
+        return read_manifest(manifest) if manifest.is_file() and not _is_untouched(staging) else []
     except InputError as error:
         if not (staging.out / LEDGER_NAME).exists():
             return []
         raise InputError(f"{error} That file says which rows have been reviewed, so mend it first.") from error
+
+
+def _is_untouched(staging: Staging) -> bool:
+    """Whether the folder lists only drafts, all as they were written. This is quicker than reading its rows."""
+    drafted = [name.partition("/")[2] for name in staging.ledger if name.startswith(draft_name(""))]
+    if not drafted or not all(map(staging.is_unchanged, [MANIFEST_NAME, *drafted])):
+        return False
+    records = read_table(staging.out / MANIFEST_NAME).records()
+    return all(cells.get("label_source") in ("", MODEL) and not cells.get("ungradable_reason") for cells in records)
 
 
 def _is_reviewed(staging: Staging, row: Row) -> bool:

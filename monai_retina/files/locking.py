@@ -13,7 +13,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from monai_retina.errors import InputError
-from monai_retina.files.output import write_json, writing
+from monai_retina.files.output import write_text, writing
 
 _LOCK_NAME = ".partial-lock"
 _JOURNAL_NAME = ".moves.json"
@@ -82,12 +82,12 @@ def discard(stage: Path) -> None:
 def move_all(stage: Path, moves: Sequence[Move]) -> None:
     """Make these moves, in order, each to a free name. Until the last is made, `discard(stage)` undoes them."""
     out = f"{stage.parent}{os.sep}"
-    write_json(stage / _JOURNAL_NAME, [[f"../{str(path).removeprefix(out)}" for path in move] for move in moves])
-    folders = set()
+    names = [[f"../{str(path).removeprefix(out)}" for path in move] for move in moves]
+    write_text(stage / _JOURNAL_NAME, json.dumps(names))
+    for folder in {target.parent for _, target in moves}:
+        with writing(folder):
+            folder.mkdir(parents=True, exist_ok=True)
     for source, target in moves:
-        with writing(source if stage in target.parents else target):
-            if target.parent not in folders:
-                target.parent.mkdir(parents=True, exist_ok=True)
-                folders.add(target.parent)
+        with writing(source if target.name.startswith(".") else target):  # The one that the user knows.
             source.replace(target)
     (stage / _JOURNAL_NAME).unlink()

@@ -1,6 +1,7 @@
 """How every command writes a folder: it stages its results, then swaps them in, and destroys only its own."""
 
 import os
+import re
 import shutil
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -15,6 +16,7 @@ KEPT_FOLDER = "kept"
 CHECKPOINTS_FOLDER = "checkpoints"
 _NOT_NAMED = (LEDGER_NAME, KEPT_FOLDER, CHECKPOINTS_FOLDER, "__pycache__")
 _MOST_NAMED = 10
+_LEADS_OUT = re.compile(r"^[/\\]|:|(^|[/\\])\.\.([/\\]|$)")
 
 
 class Staging:
@@ -94,7 +96,7 @@ class Staging:
         displaced = self._in_the_way(new)
         if not own and not self.ledger.keys() >= set(displaced):  # Results of which there is no record go together.
             displaced += [name for name in self._claimed_files() if name not in new and name not in self.ledger]
-        removed = [name for name in {*displaced, *stale} if name in own and self._is_unchanged(name)]
+        removed = [name for name in {*displaced, *stale} if name in own and self.is_unchanged(name)]
         ledger = dict(self.ledger)
         for name in (*removed, *(name for name in stale if not os.path.lexists(self.out / name))):
             del ledger[name]
@@ -106,7 +108,7 @@ class Staging:
         """Swap in only what is staged, for any unchanged file of ours. The names in `own` become this writer's."""
         new = self._results()
         displaced = self._in_the_way({name: self.folder / name for name in (*new, *obsolete)})
-        removed = [name for name in displaced if self._is_unchanged(name)]
+        removed = [name for name in displaced if self.is_unchanged(name)]
         writers = {
             name: self.ledger[name].writer if name in self.ledger and name not in own else self.writer for name in new
         }
@@ -121,7 +123,8 @@ class Staging:
     def _in_the_way(self, new: dict[str, Path]) -> list[str]:
         return [name for name in new if os.path.lexists(self.out / name) and new[name] != self.out / name]
 
-    def _is_unchanged(self, name: str) -> bool:
+    def is_unchanged(self, name: str) -> bool:
+        """Whether a file in `out` is just as we wrote it."""
         return name in self.ledger and file_hash(self.out / name) == self.ledger[name].sha256
 
     def _claimed_files(self) -> Iterator[str]:
@@ -152,8 +155,7 @@ class Staging:
         moves += [(new[name], self.out / name) for name in sorted(new, key=is_first) if new[name] != self.out / name]
         move_all(self.folder, moves)
         self.is_swapped = True
-        emptied = {folder for name in targets if _is_within(name) for folder in PurePosixPath(name).parents[:-1]}
-        for folder in sorted(emptied, reverse=True):
+        for folder in sorted(_folders_of(targets) - {"."}, reverse=True):
             with suppress(OSError):
                 (self.out / folder).rmdir()
         if aside:
@@ -165,8 +167,7 @@ class Staging:
 
     def _others(self, ledger: Ledger, stale: set[str]) -> Iterator[str]:
         """What lies among the results and is none of them. A folder with nothing of ours is named as a whole."""
-        folders = {PurePosixPath(name.rpartition("/")[0]) for name in ledger if _is_within(name)}
-        ours = {folder.as_posix() for inner in folders for folder in (inner, *inner.parents)}
+        ours = _folders_of(ledger)
         for folder in (folder for folder in ours if (self.out / folder).is_dir()):
             for path in (self.out / folder).iterdir():
                 name = f"{folder}/{path.name}".removeprefix("./")
@@ -205,7 +206,13 @@ def copy_files(source: Path, target: Path, names: Iterable[str]) -> None:
 
 
 def _is_within(name: str) -> bool:
-    return ".." not in Path(name).parts and not Path(name).anchor
+    return not _LEADS_OUT.search(name)
+
+
+def _folders_of(names: Iterable[str]) -> set[str]:
+    """Every folder on the way to these files, from "." down."""
+    parents = [PurePosixPath(parent) for parent in {name.rpartition("/")[0] for name in names if _is_within(name)}]
+    return {str(folder) for parent in parents for folder in (parent, *parent.parents)}
 
 
 def listing(names: list[str]) -> str:
