@@ -92,9 +92,8 @@ def _is_untouched(staging: Staging) -> bool:
 def _is_reviewed(staging: Staging, row: Row) -> bool:
     if row.ungradable or row.label is None:
         return bool(row.ungradable)
-    if (
-        row.label.parent.resolve() == staging.out.resolve() and not row.label.exists()
-    ):  # To delete a label is to ask for a new draft.
+    # To delete a label is to ask for a new draft.
+    if not row.label.exists() and row.label.parent.resolve() == staging.out.resolve():
         return False
     if row.label_source == USER and not staging.has_written:  # Without a record, it may as well be an old draft.
         entry = staging.ledger.get(row.label.name)
