@@ -30,7 +30,9 @@ class LesionCase(Case):
         """It is judged here, and not by a step of the post-processing, so that no overlay loses the doubts."""
         if self.moved is None:
             return self._judged(data)
-        seen = self.to_file(as_array(data["valid"]).max(axis=0, keepdims=True))[0] > 0  # A crop has not looked at the rest.
+        seen = (
+            self.to_file(as_array(data["valid"]).max(axis=0, keepdims=True))[0] > 0
+        )  # A crop has not looked at the rest.
         return replace(self, region=self.region & seen)._judged(data)
 
     def _judged(self, data: Data) -> Prediction:
