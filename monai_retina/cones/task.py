@@ -145,7 +145,7 @@ class Cones:
         in_region, in_gradable = (int(inside(points, mask).sum()) for mask in (region, gradable))
         limit = intersect(acquisition.roi, prediction.region)
         wanted = int(inside(points, np.broadcast_to(True, region.shape) if limit is None else limit).sum())
-        share = ratio(np.count_nonzero(gradable), np.count_nonzero(region))
+        share = ratio(int(np.count_nonzero(gradable)), int(np.count_nonzero(region)))
         left_out = {
             "gradable_percent": math.nan if prediction.gradable is None else 100 * share,
             "duplicate_cones": in_gradable - len(mosaic.points),

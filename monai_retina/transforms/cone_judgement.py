@@ -92,7 +92,7 @@ class JudgeMosaicd(ArrayTransformd):
 
         counted = inside(case.points_to_file(candidates[:, :2]), in_file)
         counted &= ((candidates[:, :2] >= _EDGE_PX) & (candidates[:, :2] < np.flip(heat.shape) - _EDGE_PX)).all(axis=1)
-        percent = 100 * ratio(np.count_nonzero(in_file), np.count_nonzero(region))
+        percent = 100 * ratio(int(np.count_nonzero(in_file)), int(np.count_nonzero(region)))
         doubts = [kind_doubt(name, verdicts[name], imaged[name]) for name in channels]
         if len(channels) > 1 and not any(doubts) and self._two_places(image, channels, seen):
             doubts.append("the confocal and split images do not show the same cones: check that they are one pair")
