@@ -2,7 +2,7 @@
 
 import os
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 
 # MLflow reports usage to its makers unless told not to, and importing MONAI imports MLflow.
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")

@@ -21,7 +21,7 @@ from monai_retina.networks.weights import WEIGHTS_FILE, fresh_layers, fusion_sha
 from monai_retina.reports.wording import count
 from monai_retina.transforms.samples import channel_counts
 from monai_retina.workflows.config import Config, needed_keys
-from monai_retina.workflows.tuning import open_grid, starting_thresholds, tune
+from monai_retina.workflows.tuning import hold_back, open_grid, starting_thresholds, tune
 
 Listener = Callable[[int, dict[str, float]], None]
 LoadedRows = dict[tuple, Any]
@@ -69,13 +69,19 @@ def fit(
     config = _with_loaded_rows(config, {} if loaded is None else loaded)
     record = TrainingRecord(modalities, config["partition"].roles, started, notes=notes, thresholds=thresholds)
     trainer = config["train#trainer"]
+    parent = None
     if config["fine_tune"]:
         fresh = fresh_layers(config["network"], config.root / WEIGHTS_FILE, config["branch_sources"])
         notes += [f"Layers started afresh: {', '.join(fresh)}."] if fresh else []
+        new_task = fresh or config.raw.get("classes") or config["branch_sources"]
+        if "few_images_share" in config.raw and len(rows) < MIN_IMAGES_TO_TUNE and not new_task:
+            parent = {key: value.clone() for key, value in config["network"].state_dict().items()}
     if isinstance(trainer, Engine):
         record.history = _run_epochs(config, out, checkpoint, listeners)
     else:
         trainer.run()
+    if parent is not None and (share := hold_back(config, parent)) < 1:
+        notes.append(f"With so few images, the weights keep {share:.0%} of what they learned, and so forget little.")
     if config["partition"].tune:
         seed_epoch(config["seed"], 0, config["validate#dataset"])
         record.thresholds, record.tune_dice = tune(config, grid)

@@ -1,9 +1,10 @@
-"""Choosing the post-processing's settings on rows that the weights never saw."""
+"""What follows the epochs: choosing thresholds on rows that the weights never saw or, with too few, holding back."""
 
 from collections.abc import Mapping
 from itertools import product
 from typing import Any
 
+import torch
 from tqdm import tqdm
 
 from monai_retina.data import case_of
@@ -11,6 +12,8 @@ from monai_retina.engines import infer
 from monai_retina.handlers.metrics import mean_dice, row_dice
 from monai_retina.workflows.bundle_files import read_configs
 from monai_retina.workflows.config import Config, needed_keys
+
+_GAIN_FOR_WHOLE_STEP = 0.5
 
 
 def open_grid(config: Config) -> dict[str, list]:
@@ -45,3 +48,26 @@ def tune(config: Config, grid: Mapping[str, list]) -> tuple[dict[str, Any], floa
     best = [index for index, score in enumerate(scores) if not score < max(scores)]
     middle = best[len(best) // 2]
     return points[middle], scores[middle]
+
+
+def hold_back(config: Config, parent: Mapping[str, torch.Tensor]) -> float:
+    """Move fine-tuned weights back towards their parent's, and return the share of the change that is kept.
+
+    A few images teach the network to forget every other kind, and none can be set aside to show it. So the share is
+    `few_images_share`, and more only as far as the parent was far from right on these very images.
+    """
+    network = config["network"].eval()
+    tuned = {key: value.clone() for key, value in network.state_dict().items()}
+    loaded = [config["preprocessing"](item) for item in config["partition"].train]
+
+    def dice_with(weights: Mapping[str, torch.Tensor]) -> float:
+        network.load_state_dict(weights)
+        inferred = (infer(data, network, config["inferer"], config["device"]) for data in loaded)
+        return mean_dice(row_dice(config["task"], config["postprocessing"](data)) for data in inferred)
+
+    gain = dice_with(tuned) - dice_with(parent)
+    share = min(max(config["few_images_share"], gain / _GAIN_FOR_WHOLE_STEP), 1.0)
+    network.load_state_dict(
+        {key: parent[key].lerp(value, share) if value.is_floating_point() else value for key, value in tuned.items()}
+    )
+    return share

@@ -8,6 +8,7 @@ from mlflow import MlflowClient
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from monai_retina.files.manifest import read_manifest
+from monai_retina.shipped import BUNDLES
 
 
 def config(bundle, name):
@@ -66,6 +67,17 @@ def test_few_images_fine_tune_untuned_and_say_so(cli, edit_manifest, trained, co
     before, after = (torch.load(bundle / "models/model.pt") for bundle in (trained, tmp_path))
     torch.testing.assert_close(after, {key: before[key] for key in after})
     assert (tmp_path / "models/seen_images.json").read_text() == (trained / "models/seen_images.json").read_text()
+
+
+def test_few_images_move_the_weights_only_part_of_the_way(cli, edit_manifest, cone_manifest, brief, tmp_path):
+    few = edit_manifest(cone_manifest, "three.csv", lambda rows: rows[:3])
+    for name, options in (("part", []), ("whole", ["--set", "few_images_share=1"])):
+        assert (
+            cli("train", "cone_detection", few, "--fine-tune", *brief, *options, "--out", tmp_path / name).status == 0
+        )
+    parent = weights(BUNDLES / "cone_detection")
+    torch.testing.assert_close(weights(tmp_path / "part"), parent.lerp(weights(tmp_path / "whole"), 0.25))
+    assert not torch.equal(weights(tmp_path / "whole"), parent)
 
 
 def test_a_threshold_that_the_user_sets_is_kept(cli, cone_manifest, brief, tmp_path):
