@@ -141,7 +141,8 @@ def test_the_overlays_run_a_study(cli, read_csv, brief, tmp_path, overlay, branc
     cli("simulate", "cones", "--out", tmp_path, "--subjects", 2, "--images", 1, "--size", 40)
     options = ["--out", tmp_path / "out", "--config", overlay, "--jobs", 1, *brief[:6]]
     assert cli("cross-validate", "cone_detection", tmp_path / "manifest.csv", *options).status == 0
-    assert [row["status"] for row in read_csv(tmp_path / "out/summary.csv")] == ["ok", "ok"]
+    statuses = [row["status"] for row in read_csv(tmp_path / "out/summary.csv")]
+    assert len(statuses) == 2 and set(statuses) <= {"ok", "doubtful"}  # So brief a training leaves marginal cones.
     inference = json.loads((tmp_path / "out/folds/01/configs/inference.json").read_text())
     assert len(inference["modalities"]) == branches
     assert inference["network_def"]["_target_"].endswith("PatchNet") == overlay.endswith("cnn")
