@@ -105,7 +105,7 @@ def coverage_doubt(gradable_percent: float, least_percent: float) -> str:
     if not gradable_percent < least_percent:
         return ""
     return (
-        f"only {int(gradable_percent)}% of the retina is gradable: the rest is blurred, saturated, shadowed, noisy or "
+        f"only {gradable_percent:.1f}% of the retina is gradable: the rest is blurred, saturated, shadowed, noisy or "
         "unresolved"
     )
 

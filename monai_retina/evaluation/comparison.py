@@ -12,7 +12,7 @@ from monai_retina.evaluation.methods import Method, MissingPredictionError
 from monai_retina.evaluation.regions import intersect
 from monai_retina.evaluation.scores import score_row, unscored_label
 from monai_retina.evaluation.status import DOUBTFUL, OK
-from monai_retina.evaluation.task import Cells, Prediction, Task, by_class, class_names, with_label
+from monai_retina.evaluation.task import Cells, Prediction, Task, as_graded, by_class, class_names, with_label
 from monai_retina.files.acquisition import Acquisition, load_acquisition
 from monai_retina.files.manifest import Row
 from monai_retina.files.messages import without_folders
@@ -34,6 +34,7 @@ class Compared:
 def compare_image(task: Task, row: Row, methods: Sequence[Method]) -> Compared:
     try:
         acquisition, label = with_label(task, load_acquisition(row))
+        acquisition = as_graded(acquisition, label)
         answers = [_answer(task, acquisition, method) for method in methods]
         shared = intersect(*(answer.region for answer in answers if isinstance(answer, Prediction)))
         if not task.region(acquisition, replace(label, region=shared)).any():

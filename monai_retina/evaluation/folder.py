@@ -21,7 +21,7 @@ from monai_retina.evaluation.scores import (
 )
 from monai_retina.evaluation.scores_report import score_headlines, score_sections
 from monai_retina.evaluation.status import DOUBTFUL, FAILED, OK, shown
-from monai_retina.evaluation.task import Cells, Prediction, Task, by_class, class_cell, class_names
+from monai_retina.evaluation.task import Cells, Prediction, Task, as_graded, by_class, class_cell, class_names
 from monai_retina.files.acquisition import Acquisition, load_acquisition
 from monai_retina.files.manifest import MANIFEST_NAME, Row, write_manifest
 from monai_retina.files.messages import without_folders
@@ -103,17 +103,15 @@ def record(
     """Measure a prediction, score it if given a label, and write its files and its overlay."""
     doubt = acquisition.row.doubt if acquisition.row.ungradable else prediction.doubt  # A grader's word comes first.
     labels = by_class(task, acquisition.row, label) if label else {}
-    figures = {}
+    graded, figures = as_graded(acquisition, label), {}
     for name, part in by_class(task, acquisition.row, prediction).items():
         measures = task.measure(acquisition, part)
         own_measures = shown(task, replace(acquisition.row, doubt=doubt), measures, keep_doubtful=keep_doubtful)
         figures[name] = Figures(own_measures, flags=[*task.flags(measures), *acquisition.flags])
         if labels:
             own = labels[name].value
-            figures[name].scores = task.score(acquisition, own, part) | unscored_label(
-                task, acquisition, own, part.region
-            )
-    write_overlay(out, acquisition.row.id, task.overlay(acquisition, prediction, label))
+            figures[name].scores = task.score(graded, own, part) | unscored_label(task, graded, own, part.region)
+    write_overlay(out, acquisition.row.id, task.overlay(graded, prediction, label))
     # What described the row's earlier label says nothing of this one.
     row = replace(acquisition.row, gradable=None)
     written = task.write(replace(acquisition, row=row), prediction, out)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from monai_retina.errors import InputError
+from monai_retina.evaluation.regions import region_name
 from monai_retina.evaluation.task import Task
 from monai_retina.files.label_sources import point_file_origins
 from monai_retina.files.ledger import DRAFTS_FOLDER, LEDGER_NAME, draft_name
@@ -90,11 +91,11 @@ def _is_untouched(staging: Staging) -> bool:
 
 
 def _is_reviewed(staging: Staging, row: Row) -> bool:
+    # To delete a label is to ask for a new draft.
+    if row.label and not row.label.exists() and row.label.parent.resolve() == staging.out.resolve():
+        return False
     if row.ungradable or row.label is None:
         return bool(row.ungradable)
-    # To delete a label is to ask for a new draft.
-    if not row.label.exists() and row.label.parent.resolve() == staging.out.resolve():
-        return False
     if row.label_source == USER and not staging.has_written:  # Without a record, it may as well be an old draft.
         entry = staging.ledger.get(row.label.name)
         return entry is not None and entry.writer == REVIEW_WRITER
@@ -118,6 +119,10 @@ def _is_same_image(old: Path, new: Path) -> bool:
 
 def _updated(old: Row, new: Row) -> Row:
     row = replace(new, **{name: getattr(old, name) for name in _LABEL_CELLS})
+    if old.roi is None:
+        row = replace(row, roi=new.roi)
+    elif new.roi not in (None, old.roi) and old.roi.name != region_name(old.id):
+        row = row.with_flag("the roi has changed, but a reviewed row keeps its own: delete its label for a new draft")
     if old.fovea and (old.fovea_source == BY_GRADER or not new.fovea):
         row = replace(row, fovea=old.fovea, fovea_source=old.fovea_source)
     if new.um_per_px is None:

@@ -120,11 +120,16 @@ class Task(Protocol):
 
 
 def with_label(task: Task, acquisition: Acquisition) -> tuple[Acquisition, Prediction]:
-    """Read a label to learn from or score against. The roi narrows to what its grader could see and grade."""
+    """Read a label to learn from or score against. The roi narrows to what its grader could see."""
     label = task.read_label(acquisition)
-    return replace(acquisition, roi=intersect(acquisition.roi, label.region, label.gradable)), replace(
-        label, region=None
-    )
+    if label.gradable is not None and not label.gradable.any():
+        raise acquisition.row.error("its label is no truth, as its gradable map is empty. Mark the row ungradable.")
+    return replace(acquisition, roi=intersect(acquisition.roi, label.region)), replace(label, region=None)
+
+
+def as_graded(acquisition: Acquisition, label: Prediction | None) -> Acquisition:
+    """Narrow the roi to what a label calls gradable: for scores and losses, never for a prediction's own figures."""
+    return replace(acquisition, roi=intersect(acquisition.roi, label.gradable)) if label else acquisition
 
 
 def class_names(row: Row) -> tuple[str, ...]:

@@ -1,15 +1,18 @@
 """What a person has added to a draft where the model did not look."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from monai_retina.errors import InputError
 from monai_retina.files.classes import read_class_mask
 from monai_retina.files.images import read_mask
 from monai_retina.files.label_sources import draft_of, is_new
-from monai_retina.files.points import is_points_name, read_marks
+from monai_retina.files.points import Marks, is_points_name, read_marks
 from monai_retina.files.row import CORRECTED, USER, Row
 
 REGION_ENDING = "_region.png"
+ADDED_OUTSIDE = "marks added outside the analysed or gradable region, left out of the densities"
 
 
 def take_in_additions(row: Row, roi: np.ndarray | None) -> tuple[np.ndarray | None, list[str]]:
@@ -44,8 +47,12 @@ def _remarks_on_points(row: Row, roi: np.ndarray | None) -> list[str]:
     marks, draft = (
         read_marks(path, origin=row.origin, classes=row.classes) for path in (row.label, draft_of(row.label))
     )
+    return remarks_on_added(marks, draft, limits)
+
+
+def remarks_on_added(marks: Marks, draft: Marks, limits: Sequence[np.ndarray]) -> list[str]:
+    """A remark on the marks that the draft lacks and that lie outside any of these masks, if there are some."""
     x, y = np.rint(marks.points[is_new(marks, draft)]).astype(int).T
     within = [mask[y.clip(0, mask.shape[0] - 1), x.clip(0, mask.shape[1] - 1)] for mask in limits]
     outside = np.count_nonzero(~np.logical_and.reduce(within))
-    remark = f"marks added outside the analysed or gradable region, left out of the densities: {outside:,}"
-    return [remark] if outside else []
+    return [f"{ADDED_OUTSIDE}: {outside:,}"] if outside else []

@@ -52,17 +52,28 @@ def point_file_origins(row: Row) -> dict[str, int]:
 
 def is_new(marks: Marks, earlier: Marks) -> np.ndarray:
     """Say for each mark whether `earlier` lacks one of its class in its place."""
+    return _distances(marks, earlier) > _rounding_px(marks)
+
+
+def are_same(marks: Marks, earlier: Marks) -> bool:
+    """Whatever their order."""
+    if len(marks.points) != len(earlier.points):
+        return False
+    return not is_new(marks, earlier).any() and not (_distances(earlier, marks) > _rounding_px(marks)).any()
+
+
+def _rounding_px(marks: Marks) -> float:
+    """Some tools store only whole pixels."""
+    return (0.5 if np.array_equal(marks.points, marks.points.round()) else SAME_PLACE_PX) + 1e-6
+
+
+def _distances(marks: Marks, others: Marks) -> np.ndarray:
     from scipy.spatial import KDTree
 
     def placed(each: Marks) -> np.ndarray:
         return np.column_stack([each.points, np.zeros(len(each.points)) if each.classes is None else each.classes])
 
-    return KDTree(placed(earlier)).query(placed(marks), p=np.inf)[0] > SAME_PLACE_PX + 1e-6
-
-
-def are_same(one: Marks, other: Marks) -> bool:
-    """Whatever their order."""
-    return len(one.points) == len(other.points) and not is_new(one, other).any() and not is_new(other, one).any()
+    return KDTree(placed(others)).query(placed(marks), p=np.inf)[0]
 
 
 def _with_source(row: Row, found: str) -> Row:

@@ -22,6 +22,7 @@ from monai_retina.files.columns import (
     rate_header,
 )
 from monai_retina.files.dates import DateColumn
+from monai_retina.files.findings import with_findings
 from monai_retina.files.formats import IMAGE_SUFFIXES, is_image_name
 from monai_retina.files.ids import with_ids
 from monai_retina.files.label_sources import with_sources
@@ -72,6 +73,7 @@ def read_manifest(
         raise InputError(f"{table.path} has a header but no rows. Add one row for each acquisition.")
     dates = DateColumn([row.text("date") for row in cells], in_workbook=not table.separator)
     rows = with_ids([with_recorded(row.parse(images, dates, facts or {})) for row in cells])
+    rows = with_findings(rows, names, MANIFEST_NAME)
     return with_sources(with_classes(rows, next((row.classes for row in rows if row.classes), ())))
 
 

@@ -9,7 +9,7 @@ from ignite.engine import Engine
 from ignite.metrics import Metric
 
 from monai_retina.data.case import Data, case_of
-from monai_retina.evaluation.task import Task, by_class
+from monai_retina.evaluation.task import Task, as_graded, by_class
 
 
 def row_outputs(engine: Any) -> list[Data]:
@@ -23,7 +23,8 @@ def row_dice(task: Task, data: Data) -> float:
         return 0.0
     case = case_of(data)
     labels, answers = (by_class(task, case.acquisition.row, each) for each in (case.label, case.prediction(data)))
-    return mean_dice(task.score(case.acquisition, labels[name].value, answers[name])["dice"] for name in labels)
+    graded = as_graded(case.acquisition, case.label)
+    return mean_dice(task.score(graded, labels[name].value, answers[name])["dice"] for name in labels)
 
 
 def mean_dice(values: Iterable[float]) -> float:

@@ -10,6 +10,7 @@ from monai_retina.alignment import Alignment, align, align_acquisition
 from monai_retina.errors import InputError
 from monai_retina.evaluation.task import Prediction, Task, by_class
 from monai_retina.files.acquisition import Acquisition, load_acquisition
+from monai_retina.files.additions import ADDED_OUTSIDE, remarks_on_added
 from monai_retina.files.images import read_image
 from monai_retina.files.label_sources import are_same, draft_of
 from monai_retina.files.manifest import Row
@@ -64,7 +65,7 @@ class Page:
         if np.any(gradable[0] != gradable[1]):
             return True
         if now.value.dtype != bool:
-            return not are_same(*(Marks(each.value[:, :2], self._classes(each)) for each in (now, saved)))
+            return not are_same(self._marks(now), self._marks(saved))
         return bool(np.any(now.value != saved.value) or np.any(self._classes(now) != self._classes(saved)))
 
     def is_edited(self, answer: Answer) -> bool:
@@ -83,6 +84,15 @@ class Page:
             acquisition = replace(acquisition, roi=None if acquisition.roi is None else acquisition.roi | added)
             label = replace(label, region=None if label.region is None else label.region | added)
         return acquisition, label
+
+    def remarks(self, answer: Answer) -> list[str]:
+        """The row's remarks once the answer is saved, as loading it again would give them."""
+        label, draft = answer.label, self.draft or self.saved.label
+        limits = [mask for mask in (self.acquisition.roi, label.gradable) if mask is not None]
+        if label.value.dtype == bool or not limits:
+            return self.acquisition.remarks
+        others = [remark for remark in self.acquisition.remarks if not remark.startswith(ADDED_OUTSIDE)]
+        return others + remarks_on_added(self._marks(label), self._marks(draft), limits)
 
     def figure(self, answer: Answer) -> float:
         """Of all classes together."""
@@ -104,6 +114,9 @@ class Page:
             if row.label and not row.ungradable:
                 return alignment.warp(self.task.read_label(replace(earlier, row=row)).value)
         return None
+
+    def _marks(self, label: Prediction) -> Marks:
+        return Marks(label.value[:, :2], self._classes(label))
 
     def _classes(self, label: Prediction) -> np.ndarray | None:
         return label.classes if self.row.classes else None

@@ -84,6 +84,8 @@ class Session:
         """
         is_changed = page.changes_label(answer)
         acquisition, label = page.settled(answer)
+        if label.gradable is not None and not label.gradable.any():
+            ungradable = ungradable or "no retina is gradable"
         source = page.row.label_source if ungradable and not is_changed else self._source(page.row, is_changed)
         row = replace(acquisition.row, label_source=source, ungradable=ungradable, exif_view=acquisition.exif_view)
         row = replace(row, doubt=f"{UNGRADABLE}: {ungradable}" if ungradable else "")
@@ -95,7 +97,9 @@ class Session:
                 row = self._write_label(replace(acquisition, row=row), label, staging)
                 columns += _LABEL_COLUMNS
             written = files_under(staging.folder)
-            outcome = record_label(self.task, replace(acquisition, row=row), label, staging.folder)
+            outcome = record_label(
+                self.task, replace(acquisition, row=row, remarks=page.remarks(answer)), label, staging.folder
+            )
             before = page.figure(page.saved) if page.row.label else None
             after = page.figure(answer) if is_changed or before is None else before
             figures = {"figure": page.figure_name, "before": before, "after": None if ungradable else after}

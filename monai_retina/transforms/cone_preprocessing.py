@@ -17,7 +17,7 @@ from monai_retina.cones.task import Cones
 from monai_retina.data.case import Case, Data
 from monai_retina.errors import InputError, SettingError
 from monai_retina.evaluation.regions import intersect
-from monai_retina.evaluation.task import Prediction, by_class, with_label
+from monai_retina.evaluation.task import Prediction, as_graded, by_class, with_label
 from monai_retina.files.acquisition import Acquisition
 from monai_retina.transforms.base import ArrayTransformd, LoadTransformd, valid_pixels
 from monai_retina.transforms.register import as_array, resample
@@ -127,7 +127,8 @@ class LoadMosaicd(LoadTransformd):
             acquisition, label = with_label(Cones(), acquisition)
             parts = by_class(Cones(), acquisition.row, label).values()
             data["label"] = np.stack([self._heat(grid.from_file(part.value[:, :2]), grid.shape) for part in parts])
-            data["mask"] = grid.resample(shown if acquisition.roi is None else shown & acquisition.roi)[None]
+            graded = as_graded(acquisition, label).roi
+            data["mask"] = grid.resample(shown if graded is None else shown & graded)[None]
         # An image that is not read may cover more than those that are.
         narrower = len(images) < len(acquisition.images) and not imaged.all()
         region = imaged if narrower else None

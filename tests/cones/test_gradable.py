@@ -74,7 +74,7 @@ def test_a_cone_beyond_the_edge_is_not_on_the_map():
 
 
 def test_doubt_needs_a_share_and_a_number():
-    assert coverage_doubt(49.9, 50).startswith("only 49%") and not coverage_doubt(50, 50)
+    assert coverage_doubt(49.9, 50).startswith("only 49.9%") and not coverage_doubt(50, 50)
     assert marginal_doubt(np.repeat([0.3, 0.9], [30, 70]), 25).startswith("30%")
     assert not marginal_doubt(np.repeat([0.3, 0.9], [20, 80]), 25)
     assert not marginal_doubt(np.full(3, 0.3), 25)
