@@ -54,8 +54,8 @@ def test_results_and_their_comparison(open_report, manifests, tmp_path, job):
     task = task_for_label(rows[0].label)
     outcomes = [record_failure(task, rows[-1], "the file is truncated", ours)]
     for acquisition in map(load_acquisition, rows[:-1]):
-        label = task.read_label(acquisition).value
-        outcomes.append(record(task, acquisition, Prediction(label), ours, label=label))
+        label = task.read_label(acquisition)
+        outcomes.append(record(task, acquisition, label, ours, label=label))
     write_results(task, rows, outcomes, ours, title="Results", method="ours", settings={"seed": 0})
     compare.run(manifests[job], [ours, manifests[job]], tmp_path / "compared")
 
@@ -120,7 +120,7 @@ def test_a_batch_of_5000_rows_gives_a_small_page(open_report, manifests, tmp_pat
     outcomes = []
     for acquisition in map(load_acquisition, rows[:30]):
         outcomes.append(record(task, acquisition, Prediction(task.read_label(acquisition).value), tmp_path))
-    outcomes += [replace(outcomes[0], id=row.id, flags=[]) for row in rows[30:]]
+    outcomes += [replace(outcomes[0], id=row.id) for row in rows[30:]]
     write_results(task, rows, outcomes, tmp_path, title="Many", method="ours", settings={})
     assert (tmp_path / "report.html").stat().st_size < 8e6
     assert open_report(tmp_path).get_by_text("The first 500 of 5,000 rows").is_visible()
